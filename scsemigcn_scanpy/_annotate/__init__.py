@@ -1,0 +1,1 @@
+"""Refinement, the classifier, its confidence, and choosing cells. Arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""Reduced cells and the graphs between them. Arrays in, arrays out."""

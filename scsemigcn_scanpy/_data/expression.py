@@ -1,0 +1,141 @@
+"""The one gate for expression: which matrix, whether it is usable, and what its values are."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal, TypeVar, get_args
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+
+from .._graph import blocks
+from .._graph.blocks import Block
+from . import report, slots
+from .chunks import Chunks
+
+T = TypeVar("T")
+Kind = Literal["counts", "normalised", "log", "scaled"]
+
+# log2 of a million is just under 20, so no usual log transform gives more.
+LARGEST_LOG = 20
+
+
+@dataclass(frozen=True)
+class Source:
+    """The user's choice of matrix, genes and, to override recognition, kind of values."""
+
+    layer: str | None = None
+    use_raw: bool = False
+    mask_var: str | np.ndarray | None = None
+    values: Kind | None = None
+
+    def params(self) -> dict[str, Any]:
+        return slots.params(**vars(self))
+
+
+@dataclass(frozen=True)
+class Expression:
+    """Checked expression, left where it is stored."""
+
+    chunks: Chunks
+    genes: pd.Index
+    kind: Kind
+    totals: np.ndarray
+    empty: np.ndarray
+    # Changes when the cells, their order, the genes or the values do.
+    fingerprint: str
+
+    def map(self, function: Callable[[Block], T]) -> list[T]:
+        """`function(block)` for each chunk of cells, in order. It must not write to its block."""
+        return self.chunks.map(lambda block, _: function(block))
+
+    def rows(self, index: np.ndarray) -> Block:
+        """The cells at these positions, in this order, in memory."""
+        wanted, order = np.unique(index, return_inverse=True)
+        block = blocks.stack(self.chunks.map(partial(_take, wanted), only=wanted))
+        return block if np.array_equal(wanted, index) else block[order]
+
+
+def read_expression(adata: AnnData, source: Source) -> Expression:
+    """Check the chosen matrix in one pass and recognise what it holds."""
+    if source.values is not None and source.values not in get_args(Kind):
+        raise ValueError(f"values must be one of {report.examples(get_args(Kind))}, not {source.values!r}.")
+    matrix, var, slot = _choose_matrix(adata, source)
+    columns = _choose_columns(var, source.mask_var)
+    genes = pd.Index(var.index if columns is None else var.index[columns], dtype=object)
+    if getattr(matrix, "format", None) in ("csc", "coo"):
+        # Slicing these by rows would read the whole matrix for every chunk.
+        matrix = sparse.csr_matrix(matrix if sparse.issparse(matrix) else matrix.to_memory())
+    chunks = Chunks(matrix, columns)
+    sums, low, high, whole = zip(*chunks.map(_scan), strict=True)
+    totals, signatures = np.hstack(sums)
+    slots.refuse_non_finite(adata, totals, slot)
+    kind = source.values or _recognise(min(low), max(high), all(whole), totals)
+    if kind != "scaled" and min(low) < 0:
+        raise ValueError(f"adata.{slot} has negative values, so it is not {kind!r}. Pass values='scaled'.")
+    empty = (totals == 0) & (signatures == 0)
+    if empty.all():
+        raise ValueError(f"adata.{slot} holds only zeros. Choose another matrix with layer= or use_raw=.")
+    report.info(f"Reading adata.{slot} as {kind!r} values; `values=` overrides that.")
+    if kind == "scaled" and slot == "X" and ("counts" in adata.layers or adata.raw is not None):
+        better = "layer='counts'" if "counts" in adata.layers else "use_raw=True"
+        report.warning(f"adata.X is scaled. {better} is likely to give better results.")
+    digest = hashlib.sha256(signatures.tobytes() + "\0".join([kind, *map(str, genes)]).encode())
+    return Expression(chunks, genes, kind, totals, empty, digest.hexdigest())
+
+
+def _choose_matrix(adata: AnnData, source: Source) -> tuple[Any, Any, str]:
+    if not isinstance(adata, AnnData):
+        raise TypeError(f"Expected an AnnData, not {type(adata).__name__}.")
+    if source.use_raw:
+        if source.layer is not None or adata.raw is None:
+            raise ValueError("use_raw=True needs adata.raw, and cannot be combined with layer=.")
+        matrix, var, slot = adata.raw.X, adata.raw.var, "raw.X"
+    elif source.layer is not None:
+        matrix, var = slots.lookup(adata.layers, source.layer, "layers"), adata.var
+        slot = f"layers[{source.layer!r}]"
+    else:
+        matrix, var, slot = adata.X, adata.var, "X"
+    if matrix is None:
+        raise ValueError(f"adata.X is None. Pass layer=, one of: {report.examples(adata.layers)}.")
+    if 0 in matrix.shape:
+        raise ValueError(f"adata.{slot} has {matrix.shape[0]} cells and {matrix.shape[1]} genes.")
+    return matrix, var, slot
+
+
+def _choose_columns(var: Any, mask_var: str | np.ndarray | None) -> np.ndarray | None:
+    if mask_var is None:
+        return None
+    mask = (
+        slots.column(var, mask_var, "var").to_numpy() if isinstance(mask_var, str) else np.asarray(mask_var)
+    )
+    if pd.api.types.infer_dtype(mask, skipna=False) != "boolean" or mask.shape != (len(var.index),):
+        raise ValueError(f"mask_var must be True or False for each of the {len(var.index)} genes.")
+    if not mask.any():
+        raise ValueError("mask_var selects no genes.")
+    return np.flatnonzero(mask)
+
+
+def _scan(block: Block, _: slice) -> tuple[np.ndarray, float, float, bool]:
+    values = blocks.stored(block)
+    gene_weights = np.random.default_rng(0).uniform(1, 2, block.shape[1]).astype(np.float32)
+    with np.errstate(invalid="ignore", over="ignore"):
+        sums = np.stack([blocks.row_sums(block), block @ gene_weights])
+    return sums, values.min(initial=0), values.max(initial=0), bool((np.rint(values) == values).all())
+
+
+def _recognise(low: float, high: float, whole: bool, totals: np.ndarray) -> Kind:
+    if low < 0:
+        return "scaled"
+    if whole:
+        return "counts"
+    totals = totals[totals > 0]
+    level = totals.size > 1 and totals.std() < 1e-4 * totals.mean()
+    return "normalised" if level or high > LARGEST_LOG else "log"
+
+
+def _take(wanted: np.ndarray, block: Block, rows: slice) -> Block:
+    return block[wanted[(wanted >= rows.start) & (wanted < rows.stop)] - rows.start]

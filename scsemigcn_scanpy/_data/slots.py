@@ -1,0 +1,75 @@
+"""Reading and writing the slots of an AnnData."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .report import examples
+
+
+def lookup(mapping: Any, key: str, slot: str) -> Any:
+    """`mapping[key]`, or an error that lists what `adata.<slot>` does hold."""
+    if key not in mapping:
+        raise KeyError(f"{key!r} is not in adata.{slot}, which has: {examples(mapping, 30)}.")
+    return mapping[key]
+
+
+def column(frame: Any, key: str, slot: str = "obs") -> pd.Series:
+    """A column of `obs` or `var` in memory, also from anndata's lazy reader."""
+    values = lookup(frame, key, slot)
+    return values if isinstance(values, pd.Series) else frame[[key]].to_memory()[key]
+
+
+def result(adata: AnnData, key: str, made_by: str) -> Mapping[str, Any]:
+    """The record that an earlier step left in `uns`."""
+    record = adata.uns.get(key)
+    if not isinstance(record, Mapping) or "params" not in record:
+        raise KeyError(f"adata.uns has no result under {key!r}. Run {made_by} first, or pass its key.")
+    return record
+
+
+def representation(adata: AnnData, key: str) -> np.ndarray:
+    """`obsm[key]` as finite float32."""
+    points = np.array(lookup(adata.obsm, key, "obsm"), dtype=np.float32, order="C")
+    if points.ndim != 2 or not points.shape[1]:
+        raise ValueError(f"adata.obsm[{key!r}] must be cells by dimensions, not of shape {points.shape}.")
+    refuse_non_finite(adata, points.sum(1), f"obsm[{key!r}]")
+    return points
+
+
+def refuse_non_finite(adata: AnnData, row_sums: np.ndarray, slot: str) -> None:
+    bad = np.flatnonzero(~np.isfinite(row_sums))
+    if bad.size:
+        raise ValueError(
+            f"adata.{slot} has NaN or infinity in {bad.size} cell(s), first {adata.obs_names[bad[0]]!r}. "
+            "Remove those cells or replace the values."
+        )
+
+
+def check_key_added(key: str, *, writes: tuple[str, ...] = (), reads: tuple[str | None, ...] = ()) -> None:
+    """Refuse a key that cannot be saved, or whose `obs` columns would replace an input."""
+    if not isinstance(key, str) or not key or "/" in key:
+        raise ValueError(f"key_added must be a name without '/', not {key!r}.")
+    if clash := set(writes) & set(reads):
+        raise ValueError(
+            f"The result would overwrite the input column {examples(clash)}. Pass another key_added."
+        )
+
+
+def target(adata: AnnData, *, copy: bool) -> AnnData:
+    """The object to write results to. Call it last, so that a failure leaves the input as it was."""
+    if not copy:
+        return adata
+    return adata.to_memory(copy=True) if adata.isbacked else adata.copy()
+
+
+def params(**settings: Any) -> dict[str, Any]:
+    """Settings in a form that h5ad and zarr keep; those that are None are left out."""
+    return {
+        name: np.asarray(value) if isinstance(value, tuple | list) else value
+        for name, value in settings.items()
+        if value is not None
+    }
