@@ -1,5 +1,7 @@
 """Graphs that link each cell to similar cells with a different label. A label of -1 is unknown."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import torch
 from scipy import sparse
@@ -13,6 +15,19 @@ OFFSET_ROUNDS = 4
 OFFSET_CELLS, OFFSET_CELLS_PER_BATCH = 3000, 100
 
 
+def attribute_graphs(
+    points: np.ndarray, codes: Mapping[str, np.ndarray], k: int, device: torch.device = CPU
+) -> dict[str, sparse.csr_matrix]:
+    """A graph for each of the attributes "batch", "group" and, if `codes` has it, "condition"."""
+    graphs = {
+        "cross_batch": cross_batch_graph(points, codes["batch"], k, device, codes["group"]),
+        "cross_group": cross_label_graph(points, codes["group"], k, device),
+    }
+    if "condition" in codes:
+        graphs["within_condition"] = cross_label_graph(points, codes["batch"], k, device, codes["condition"])
+    return graphs
+
+
 def cross_batch_graph(
     points: np.ndarray, batch: np.ndarray, k: int, device: torch.device = CPU, group: np.ndarray | None = None
 ) -> sparse.csr_matrix:
@@ -22,7 +37,7 @@ def cross_batch_graph(
     and neither have two cells whose groups are known to differ.
     """
     aligned = points - batch_offsets(points, batch, k, device, group)[batch]
-    return _counterparts(aligned, batch, k, device, group)
+    return counterparts(aligned, batch, k, device, group)
 
 
 def cross_label_graph(
@@ -83,7 +98,7 @@ def batch_offsets(
     offsets = indicator.T @ (points - points.mean(0)) / (indicator.sum(0)[:, None] + 5)
     for _ in range(OFFSET_ROUNDS):
         aligned = points - offsets[batch]
-        graph = _counterparts(aligned, batch, k, device, group)
+        graph = counterparts(aligned, batch, k, device, group)
         # Least squares on the differences along the edges, damped for batches that have few of them.
         laplacian = sparse.diags(np.diff(graph.indptr).astype(float)) - graph
         pull = (laplacian @ indicator).T
@@ -91,7 +106,7 @@ def batch_offsets(
     return offsets.astype(np.float32)
 
 
-def _counterparts(
+def counterparts(
     points: np.ndarray, batch: np.ndarray, k: int, device: torch.device, group: np.ndarray | None
 ) -> sparse.csr_matrix:
     graph = _adjacency(*_edges(other_label_neighbours(points, batch, k, device)), len(points))

@@ -1,0 +1,1 @@
+"""GRASP: the model, its losses and its training. Arrays in, arrays out."""
