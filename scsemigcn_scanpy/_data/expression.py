@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, TypeVar, get_args
 
 import numpy as np
 import pandas as pd
@@ -15,12 +15,9 @@ from .._graph import blocks
 from .._graph.blocks import Block
 from . import report, slots
 from .chunks import Chunks
+from .values import LARGEST_LOG, Kind, Values, describe_log, recognise
 
 T = TypeVar("T")
-Kind = Literal["counts", "normalised", "log", "scaled"]
-
-# log2 of a million is just under 20, so no usual log transform gives more.
-LARGEST_LOG = 20
 
 
 @dataclass(frozen=True)
@@ -42,11 +39,16 @@ class Expression:
 
     chunks: Chunks
     genes: pd.Index
-    kind: Kind
+    values: Values
+    stored_per_cell: float
     totals: np.ndarray
     empty: np.ndarray
     # Changes when the cells, their order, the genes or the values do.
     fingerprint: str
+
+    @property
+    def kind(self) -> Kind:
+        return self.values.kind
 
     def map(self, function: Callable[[Block], T]) -> list[T]:
         """`function(block)` for each chunk of cells, in order. It must not write to its block."""
@@ -54,9 +56,7 @@ class Expression:
 
     def rows(self, index: np.ndarray) -> Block:
         """The cells at these positions, in this order, in memory."""
-        wanted, order = np.unique(index, return_inverse=True)
-        block = blocks.stack(self.chunks.map(partial(_take, wanted), only=wanted))
-        return block if np.array_equal(wanted, index) else block[order]
+        return _rows(self.chunks, index)
 
 
 def read_expression(adata: AnnData, source: Source) -> Expression:
@@ -70,12 +70,14 @@ def read_expression(adata: AnnData, source: Source) -> Expression:
         # Slicing these by rows would read the whole matrix for every chunk.
         matrix = sparse.csr_matrix(matrix if sparse.issparse(matrix) else matrix.to_memory())
     chunks = Chunks(matrix, columns)
-    sums, low, high, whole = zip(*chunks.map(_scan), strict=True)
+    sums, low, high, whole, stored = zip(*chunks.map(_scan), strict=True)
     totals, signatures = np.hstack(sums)
     slots.refuse_non_finite(adata, totals, slot)
-    kind = source.values or _recognise(min(low), max(high), all(whole), totals)
+    kind = source.values or recognise(min(low), max(high), all(whole), totals)
     if kind != "scaled" and min(low) < 0:
         raise ValueError(f"adata.{slot} has negative values, so it is not {kind!r}. Pass values='scaled'.")
+    if kind == "log" and max(high) > 2 * LARGEST_LOG:
+        raise ValueError(f"adata.{slot} reaches {max(high):.0f}, so it is not 'log'. Leave out values=.")
     empty = (totals == 0) & (signatures == 0)
     if empty.all():
         raise ValueError(f"adata.{slot} holds only zeros. Choose another matrix with layer= or use_raw=.")
@@ -84,7 +86,10 @@ def read_expression(adata: AnnData, source: Source) -> Expression:
         better = "layer='counts'" if "counts" in adata.layers else "use_raw=True"
         report.warning(f"adata.X is scaled. {better} is likely to give better results.")
     digest = hashlib.sha256(signatures.tobytes() + "\0".join([kind, *map(str, genes)]).encode())
-    return Expression(chunks, genes, kind, totals, empty, digest.hexdigest())
+    values = Values(kind, comparable=kind != "scaled")
+    if kind == "log":
+        values = describe_log(_rows(chunks, np.flatnonzero(~empty)[:64]), max(high))
+    return Expression(chunks, genes, values, sum(stored) / len(totals), totals, empty, digest.hexdigest())
 
 
 def _choose_matrix(adata: AnnData, source: Source) -> tuple[Any, Any, str]:
@@ -119,22 +124,19 @@ def _choose_columns(var: Any, mask_var: str | np.ndarray | None) -> np.ndarray |
     return np.flatnonzero(mask)
 
 
-def _scan(block: Block, _: slice) -> tuple[np.ndarray, float, float, bool]:
+def _scan(block: Block, _: slice) -> tuple[np.ndarray, float, float, bool, int]:
     values = blocks.stored(block)
     gene_weights = np.random.default_rng(0).uniform(1, 2, block.shape[1]).astype(np.float32)
     with np.errstate(invalid="ignore", over="ignore"):
         sums = np.stack([blocks.row_sums(block), block @ gene_weights])
-    return sums, values.min(initial=0), values.max(initial=0), bool((np.rint(values) == values).all())
+    whole = bool((np.rint(values) == values).all())
+    return sums, values.min(initial=0), values.max(initial=0), whole, values.size
 
 
-def _recognise(low: float, high: float, whole: bool, totals: np.ndarray) -> Kind:
-    if low < 0:
-        return "scaled"
-    if whole:
-        return "counts"
-    totals = totals[totals > 0]
-    level = totals.size > 1 and totals.std() < 1e-4 * totals.mean()
-    return "normalised" if level or high > LARGEST_LOG else "log"
+def _rows(chunks: Chunks, index: np.ndarray) -> Block:
+    wanted, order = np.unique(index, return_inverse=True)
+    block = blocks.stack(chunks.map(partial(_take, wanted), only=wanted))
+    return block if np.array_equal(wanted, index) else block[order]
 
 
 def _take(wanted: np.ndarray, block: Block, rows: slice) -> Block:

@@ -1,0 +1,106 @@
+"""How far cells are from every label, and which populations were never labelled."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from .._graph.enhance import Operator
+from .._graph.neighbours import nearest
+from .._graph.reduce import unit_length
+
+# Distances here are 1 - cosine, between cells in the reduced space.
+WALK_STEPS, WALK_DECAY = 24, 0.9
+# Labels reach a cell at 1 on average. Below this, it may belong to a population without any.
+UNREACHED = 0.45
+SMALLEST_POPULATION = 8
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How well the labels cover each cell."""
+
+    # To the nearest labelled cell other than itself, and that distance averaged over the graph.
+    distance: np.ndarray
+    smooth_distance: np.ndarray
+    # How much of a random walk from the labelled cells arrives.
+    reach: np.ndarray
+    # Beyond this distance, labels say little about a cell.
+    horizon: float
+
+    def novelty(self) -> np.ndarray:
+        """From 0, among labelled cells, to 1."""
+        return np.clip(0.5 * self.smooth_distance + 0.5 / (1 + 4 * self.reach), 0, 1).astype(np.float32)
+
+    def remoteness(self, distance: np.ndarray) -> np.ndarray:
+        """The share of a cell's probability that is spread evenly, as no label is near enough to vouch for it."""
+        return 0.45 * np.clip((distance - self.horizon) / 0.2, 0, 1).astype(np.float32)
+
+
+def measure_coverage(own: np.ndarray, smooth: np.ndarray, labelled: np.ndarray, operator: Operator) -> Coverage:
+    points = unit_length(own + smooth)
+    found = nearest(points[labelled], points, 2, operator.device)[1]
+    distance = np.where(labelled, found[:, 1], found[:, 0]) ** 2 / 2
+    reach = walk(operator, _column(labelled / labelled.mean(), operator))
+    horizon = max(0.25, 2 * float(np.median(distance[labelled])))
+    return Coverage(distance, _values(operator(_column(distance, operator))), _values(reach), horizon)
+
+
+def walk(operator: Operator, start: torch.Tensor) -> torch.Tensor:
+    """Where walks from `start` spend their time, if they stop at random."""
+    total = start.clone()
+    for _ in range(WALK_STEPS):
+        start = operator.step(start).mul_(WALK_DECAY)
+        total += start
+    return total * (1 - WALK_DECAY)
+
+
+def unlabelled_populations(
+    smooth: np.ndarray, codes: np.ndarray, coverage: Coverage, operator: Operator
+) -> np.ndarray:
+    """Mark connected cells that no label reaches, and that resemble no labelled type.
+
+    A type's far side is also unreached when only its typical cells are labelled, as is its twin in another
+    batch. Those still point towards their type, which the tests on `likeness` and `leaning` look for.
+    """
+    labelled = codes >= 0
+    members = sparse.csr_matrix((np.ones(labelled.sum()), (codes[labelled], np.flatnonzero(labelled))))
+    centres = (members @ smooth[: members.shape[1]] / np.bincount(codes[labelled])[:, None]).astype(np.float32)
+    unreached = (coverage.reach < UNREACHED) & ~labelled
+    cells = np.flatnonzero(unreached)
+    likeness = (unit_length(smooth[cells]) @ unit_length(centres).T).max(1)
+    cells, likeness = cells[likeness < LIKE], likeness[likeness < LIKE]
+    if len(cells) < SMALLEST_POPULATION:
+        return np.zeros(len(codes), bool)
+    links = operator.links[cells][:, cells]
+    parts = connected_components(links.minimum(links.T), directed=False)[1]
+    columns = {"likeness": likeness, "leaning": _leaning(smooth[cells], centres)}
+    groups = pd.DataFrame({**columns, "distance": coverage.smooth_distance[cells]}).groupby(parts)
+    typical, sizes = groups.median(), groups.size()
+    # How many labels the population would have, had they been drawn at random.
+    expected = sizes * labelled.mean()
+    remote = typical["distance"] > 3 * np.median(coverage.smooth_distance[~unreached])
+    surprising = (expected > 4) | ((expected > 0.75) & remote & (unreached.mean() < 0.4))
+    novel = (sizes >= SMALLEST_POPULATION) & (typical["likeness"] < 0.3) & (typical["leaning"] < 0.6) & surprising
+    core = np.zeros(len(codes), bool)
+    core[cells] = novel.to_numpy()[parts]
+    return (core | (_values(operator.step(_column(core, operator))) > 0.4)) & ~labelled
+
+LIKE = 0.5
+
+def _leaning(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """0 for a point that is equally made of all centres, and 1 for one that is made of one."""
+    middle = centres.mean(0)
+    shares = (points - middle) @ np.linalg.pinv(centres - middle, 1e-3)
+    return shares.max(1) / (1 - 1 / len(centres))
+
+
+def _column(values: np.ndarray, operator: Operator) -> torch.Tensor:
+    return torch.tensor(values[:, None], dtype=torch.float32, device=operator.device)
+
+
+def _values(column: torch.Tensor) -> np.ndarray:
+    return column[:, 0].cpu().numpy()

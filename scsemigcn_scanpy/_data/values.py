@@ -1,0 +1,59 @@
+"""What the numbers in a matrix are: counts, normalised, logged or scaled."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from .._graph import blocks
+from .._graph.blocks import Block
+
+Kind = Literal["counts", "normalised", "log", "scaled"]
+
+# log2 of a million is just under 20, so no usual log transform gives more.
+LARGEST_LOG = 20
+BASES = (math.e, 2.0, 10.0)
+
+
+@dataclass(frozen=True)
+class Values:
+    kind: Kind
+    log_base: float = math.e
+    # Whether `linear` gives numbers in proportion to counts. If not, cells are not normalised again.
+    comparable: bool = True
+
+    def linear(self, block: Block) -> Block:
+        """The block with its log transform, if it has one, undone."""
+        if self.kind != "log":
+            return block
+        return blocks.apply(block, lambda values: np.expm1(values * np.float32(math.log(self.log_base))))
+
+
+def recognise(low: float, high: float, whole: bool, totals: np.ndarray) -> Kind:
+    if low < 0:
+        return "scaled"
+    if whole:
+        return "counts"
+    return "normalised" if _spread(totals) < 1e-4 or high > LARGEST_LOG else "log"
+
+
+def describe_log(some: Block, high: float) -> Values:
+    """For logged cells, find the base that gives back whole counts, or the same total in each cell."""
+    spreads = {}
+    for base in BASES:
+        if high * math.log(base) <= LARGEST_LOG:
+            linear = Values("log", base).linear(some)
+            stored = blocks.stored(linear)
+            whole = np.allclose(stored, stored.round(), rtol=1e-5, atol=1e-3)
+            spreads[base] = 0.0 if whole else _spread(blocks.row_sums(linear))
+    best = min(spreads, key=spreads.__getitem__, default=2.0)
+    if spreads.get(best, 1) < 0.02:
+        return Values("log", best)
+    # The natural log of a million is 13.8.
+    return Values("log", math.e if high < 14 else 2.0, comparable=False)
+
+
+def _spread(totals: np.ndarray) -> float:
+    totals = totals[totals > 0].astype(float)
+    return float(totals.std() / totals.mean()) if totals.size > 1 else math.inf

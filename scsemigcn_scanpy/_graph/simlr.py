@@ -1,0 +1,167 @@
+"""SIMLR (Eq. 1-3), solved on each cell's nearest neighbours so that nothing is cells x cells."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy import sparse
+
+from . import csr
+from .neighbours import nearest_others
+from .run import Run
+
+KERNEL_NEIGHBOURS = tuple(range(10, 31, 2))
+KERNEL_WIDTHS = (1.0, 1.25, 1.5, 1.75, 2.0)
+ROWS_AT_ONCE = 512
+
+
+@dataclass(frozen=True)
+class SimlrSettings:
+    # How many neighbours a row of S may use, and how many a typical row should end up with (sets beta).
+    support: int = 30
+    n_neighbors: int = 20
+    # gamma and rho, in units of the data: see `solve`.
+    low_rank: float = 1.0
+    entropy: float | None = 0.1
+    rounds: int = 3
+
+
+@dataclass(frozen=True)
+class Simlr:
+    """The solution. Row i of `similarity` belongs to the cells `index[i]`."""
+
+    index: np.ndarray
+    distance: np.ndarray
+    similarity: np.ndarray
+    kernel_weights: np.ndarray
+    embedding: np.ndarray
+    beta: float
+    gamma: float
+    rho: float
+    objective: np.ndarray
+
+    def matrix(self) -> sparse.csr_matrix:
+        """S."""
+        return csr.from_neighbours(self.index, self.similarity)
+
+
+class Kernels:
+    """The 55 kernels of Eq. 2 on the support, computed a few rows at a time and never stored."""
+
+    def __init__(self, index: torch.Tensor, distance: torch.Tensor) -> None:
+        self.index, self.distance = index, distance
+        scales = torch.stack([distance[:, :k].mean(1) for k in KERNEL_NEIGHBOURS], 1)  # mu of Eq. 3
+        # Identical cells would have a width of zero.
+        self.scales = scales.clamp(min=max(0.05 * float(scales.mean()), 1e-6))
+        self.widths = torch.tensor(KERNEL_WIDTHS, device=distance.device)
+
+    def _shapes(self, rows: slice) -> tuple[torch.Tensor, torch.Tensor]:
+        """exp(...) of Eq. 2 as widths x edges x neighbourhoods, and sigma / epsilon."""
+        inverse = 2 / (self.scales[rows, None] + self.scales[self.index[rows]])
+        exponent = (self.distance[rows, :, None] * inverse).square_().flatten(0, 1)
+        shapes = (exponent * (-0.5 / self.widths.square())[:, None, None]).clamp_(min=-60).exp_()
+        return shapes, inverse.flatten(0, 1)
+
+    def _each(self) -> Iterable[tuple[slice, torch.Tensor]]:
+        for start in range(0, len(self.index), ROWS_AT_ONCE):
+            rows = slice(start, start + ROWS_AT_ONCE)
+            shapes, inverse = self._shapes(rows)
+            yield rows, shapes.mul_(inverse)
+
+    def mix(self, weights: torch.Tensor) -> torch.Tensor:
+        """sum_l w_l K_l, for weights of shape widths x neighbourhoods."""
+        weights = (weights / (self.widths[:, None] * math.sqrt(2 * math.pi)))[:, :, None]
+        return torch.cat([(part @ weights).sum(0) for _, part in self._each()]).view_as(self.distance)
+
+    def agreement(self, similarity: torch.Tensor) -> torch.Tensor:
+        """sum_ij K_l(i, j) S_ij for each kernel."""
+        sums = torch.stack([similarity[rows].flatten() @ part for rows, part in self._each()]).double().sum(0)
+        return sums / (self.widths[:, None] * math.sqrt(2 * math.pi))
+
+
+def project_to_simplex(rows: torch.Tensor) -> torch.Tensor:
+    """The nearest rows that are non-negative and sum to 1."""
+    rows = rows - rows.amax(1, keepdim=True)
+    ranks = torch.arange(1, rows.shape[1] + 1, device=rows.device)
+    level = ((rows.sort(1, descending=True).values.cumsum(1) - 1) / ranks).amax(1, keepdim=True)
+    return (rows - level).clamp_(min=0)
+
+
+def solve(points: np.ndarray, n_clusters: int, settings: SimlrSettings, run: Run) -> Simlr:
+    """Minimise Eq. 1 over w, H and S in turn. No step can raise the objective."""
+    m, device = len(points), run.device
+    neighbours, distance = nearest_others(points, settings.support, device)
+    index = torch.as_tensor(neighbours, device=device)
+    kernels = Kernels(index, torch.as_tensor(distance, device=device))
+    weights = torch.full((len(KERNEL_WIDTHS), len(KERNEL_NEIGHBOURS)), 1 / 55, device=device)
+    mixed = kernels.mix(weights)
+    k = max(1, min(settings.n_neighbors, max(3, m // 12), index.shape[1] - 1))
+    beta = _beta_for(mixed, k)
+    # Within a cluster h_i . h_j is about d / m, and a typical entry of S is 1 / k.
+    gamma = settings.low_rank * beta * m / (n_clusters * k)
+    rho = float(m**2 if settings.entropy is None else settings.entropy * m * mixed.mean())
+    similarity = project_to_simplex(mixed / (2 * beta))
+    embedding = starting_basis(points, n_clusters, device)
+    objective = []
+    for _ in run.progress(range(settings.rounds), "SIMLR"):
+        weights = torch.softmax(kernels.agreement(similarity).flatten() / rho, 0).view_as(weights).float()
+        one_way = csr.from_neighbours(neighbours, similarity.cpu().numpy())
+        embedding = raise_trace(one_way, embedding, steps=8)[1]
+        gain = kernels.mix(weights) + gamma * _edge_products(embedding, index)
+        similarity = project_to_simplex(gain / (2 * beta))
+        fit = (similarity * (beta * similarity - gain)).sum(1).double().sum()
+        objective.append(float(fit + gamma * n_clusters + rho * torch.xlogy(weights, weights).sum()))
+    arrays = (part.cpu().numpy() for part in (similarity, weights.T.flatten(), embedding))
+    return Simlr(neighbours, distance, *arrays, beta, gamma, rho, np.array(objective))
+
+
+def starting_basis(points: np.ndarray, width: int, device: torch.device) -> torch.Tensor:
+    """Orthonormal columns that already vary smoothly over the cells: random waves in their space."""
+    cells = torch.as_tensor(points - points.mean(0), device=device)
+    waves = torch.randn(points.shape[1] + 1, width, generator=torch.Generator().manual_seed(0)).to(device)
+    cells /= cells.square().sum(1).mean().sqrt().clamp(min=1e-12)
+    return torch.linalg.qr(torch.cos(cells @ waves[1:] + 3 * waves[0])).Q
+
+
+def raise_trace(matrix: sparse.csr_matrix, basis: torch.Tensor, steps: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """Ritz values and vectors of (S + S') / 2: an orthonormal H with trace(H' S H) no lower than before."""
+    forward, backward = csr.to_torch(matrix / 2, basis.device), csr.to_torch(matrix.T / 2, basis.device)
+
+    def apply(columns: torch.Tensor) -> torch.Tensor:
+        return csr.product(forward, columns).add_(csr.product(backward, columns))
+
+    further = basis
+    for _ in range(steps):
+        further = apply(further).add_(further, alpha=0.3).div_(1.3)
+    space = torch.linalg.qr(torch.cat([basis, further], 1)).Q
+    values, vectors = torch.linalg.eigh((space.T @ apply(space)).double())
+    return values[-basis.shape[1] :], space @ vectors[:, -basis.shape[1] :].float()
+
+
+def estimate_clusters(points: np.ndarray, run: Run) -> int:
+    """The count, from 2 to 30, after which the spectrum of a neighbour graph on some cells drops most."""
+    points, device = points[run.random().permutation(len(points))[:2000]], run.device
+    most = min(30, len(points) // 5)
+    if most <= 2:
+        return min(2, len(points))
+    index, _ = nearest_others(points, min(10, len(points) // 5), device)
+    graph = csr.from_neighbours(index, np.ones(index.shape, np.float32))
+    graph = graph + graph.T
+    scale = sparse.diags(np.asarray(graph.sum(1)).ravel() ** -0.5)
+    basis = starting_basis(points, most + 1, device)
+    for _ in range(4):
+        values, basis = raise_trace(scale @ graph @ scale, basis, steps=12)
+    return int(values.flip(0).diff()[1:].argmin()) + 2
+
+
+def _beta_for(mixed: torch.Tensor, k: int) -> float:
+    """The beta at which the median row of S has `k` entries."""
+    top = mixed.topk(min(k + 1, mixed.shape[1])).values
+    return max(float((top - top[:, -1:]).sum(1).median()) / 2, 1e-4 * float(mixed.mean()))
+
+
+def _edge_products(embedding: torch.Tensor, index: torch.Tensor) -> torch.Tensor:
+    pairs = zip(embedding.split(ROWS_AT_ONCE), index.split(ROWS_AT_ONCE), strict=True)
+    return torch.cat([(embedding[others] * own[:, None]).sum(2) for own, others in pairs])

@@ -1,0 +1,5 @@
+"""Annotation and decomposition."""
+
+from ._grasp import grasp
+
+__all__ = ["grasp"]
