@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -15,6 +16,34 @@ ERROR_RATE = 0.03
 # The teacher's two models see the same evidence, so its scores are too sharp by at least this factor.
 MOST_SHARPNESS = 0.5
 PRIOR_WIDTH = 0.3
+
+
+@dataclass(frozen=True)
+class Calls:
+    """The arrays have a row for each cell."""
+
+    proba: np.ndarray
+    hidden: np.ndarray
+    novelty: np.ndarray
+    unassigned: np.ndarray
+
+    @classmethod
+    def of(cls, hidden: torch.Tensor, scores: torch.Tensor, traits: "Traits") -> "Calls":
+        """From the network's output. The classes of a novel cell stay in order, for users who force a label."""
+        share = torch.tensor(np.where(traits.novel, 0.9, traits.remoteness), dtype=scores.dtype)
+        proba = hedge(probabilities(scores), share.to(scores.device)).cpu().numpy()
+        # The published final ReLU can leave every class at zero.
+        undecided = (scores == 0).all(1).cpu().numpy()
+        return cls(proba, hidden.cpu().numpy(), traits.novelty, traits.novel | undecided)
+
+
+class Traits(NamedTuple):
+    """What limits the trust in each cell's call."""
+
+    novelty: np.ndarray
+    remoteness: np.ndarray
+    # Whether it is empty, or in a population that has no label.
+    novel: np.ndarray
 
 
 @dataclass(frozen=True)

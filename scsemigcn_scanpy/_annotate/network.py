@@ -1,46 +1,16 @@
 """The refinement layer (Eq. 10), its contrastive loss (Eq. 11) and the two-layer GCN (Eq. 12)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
-from torch_geometric.nn import SimpleConv
 
-from .._graph import csr
-from .._graph.enhance import Operator
+from .._graph.run import Run
 
 # Multiplies cells x features by the graph.
 Spread = Callable[[torch.Tensor], torch.Tensor]
-
-COLUMNS_AT_ONCE = 64
-
-
-class Convolution(SimpleConv):
-    """Passes messages along the graph. Unlike the vanilla GCN's, it neither normalises nor adds self-loops."""
-
-    def message_and_aggregate(self, adj_t: torch.Tensor, x: tuple[torch.Tensor, Any]) -> torch.Tensor:
-        return csr.product(adj_t, x[0])
-
-    def along(self, operator: Operator) -> Spread:
-        def spread(x: torch.Tensor) -> torch.Tensor:
-            parts = x.split(COLUMNS_AT_ONCE, 1)
-            return torch.cat([operator(part.contiguous(), lambda edges, y: self(y, edges)) for part in parts], 1)
-
-        return lambda x: _Symmetric.apply(x, spread)
-
-
-class _Symmetric(torch.autograd.Function):
-    """The gradient of a symmetric operator is the operator, so no intermediate product is kept."""
-
-    @staticmethod
-    def forward(context: Any, x: torch.Tensor, spread: Spread) -> torch.Tensor:
-        context.spread = spread
-        return spread(x)
-
-    @staticmethod
-    def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None]:
-        return context.spread(gradient), None
 
 
 @dataclass
@@ -57,6 +27,15 @@ class Network:
     w2: torch.Tensor
     b1: torch.Tensor
     b2: torch.Tensor
+
+    def to_arrays(self) -> dict[str, Any]:
+        weights = {name: value.cpu().numpy() for name, value in vars(self).items() if name != "smoothing"}
+        return {"smoothing": self.smoothing, "weights": weights}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Any], run: Run) -> "Network":
+        weights = {name: run.tensor(np.asarray(value)) for name, value in arrays["weights"].items()}
+        return cls(float(arrays["smoothing"]), **weights)
 
     def mix(self, x: torch.Tensor, spread: Spread) -> torch.Tensor:
         return torch.lerp(x, spread(x), self.smoothing)

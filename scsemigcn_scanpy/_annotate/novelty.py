@@ -17,6 +17,8 @@ WALK_STEPS, WALK_DECAY = 24, 0.9
 # Labels reach a cell at 1 on average. Below this, it may belong to a population without any.
 UNREACHED = 0.45
 SMALLEST_POPULATION = 8
+# A cell with at least this cosine to the centre of a labelled type is never novel.
+LIKE = 0.5
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,9 @@ class Coverage:
         return 0.45 * np.clip((distance - self.horizon) / 0.2, 0, 1).astype(np.float32)
 
 
-def measure_coverage(own: np.ndarray, smooth: np.ndarray, labelled: np.ndarray, operator: Operator) -> Coverage:
+def measure_coverage(
+    own: np.ndarray, smooth: np.ndarray, labelled: np.ndarray, operator: Operator
+) -> Coverage:
     points = unit_length(own + smooth)
     found = nearest(points[labelled], points, 2, operator.device)[1]
     distance = np.where(labelled, found[:, 1], found[:, 0]) ** 2 / 2
@@ -68,7 +72,9 @@ def unlabelled_populations(
     """
     labelled = codes >= 0
     members = sparse.csr_matrix((np.ones(labelled.sum()), (codes[labelled], np.flatnonzero(labelled))))
-    centres = (members @ smooth[: members.shape[1]] / np.bincount(codes[labelled])[:, None]).astype(np.float32)
+    centres = (members @ smooth[: members.shape[1]] / np.bincount(codes[labelled])[:, None]).astype(
+        np.float32
+    )
     unreached = (coverage.reach < UNREACHED) & ~labelled
     cells = np.flatnonzero(unreached)
     likeness = (unit_length(smooth[cells]) @ unit_length(centres).T).max(1)
@@ -84,12 +90,13 @@ def unlabelled_populations(
     expected = sizes * labelled.mean()
     remote = typical["distance"] > 3 * np.median(coverage.smooth_distance[~unreached])
     surprising = (expected > 4) | ((expected > 0.75) & remote & (unreached.mean() < 0.4))
-    novel = (sizes >= SMALLEST_POPULATION) & (typical["likeness"] < 0.3) & (typical["leaning"] < 0.6) & surprising
+    novel = (
+        (sizes >= SMALLEST_POPULATION) & (typical["likeness"] < 0.3) & (typical["leaning"] < 0.6) & surprising
+    )
     core = np.zeros(len(codes), bool)
     core[cells] = novel.to_numpy()[parts]
     return (core | (_values(operator.step(_column(core, operator))) > 0.4)) & ~labelled
 
-LIKE = 0.5
 
 def _leaning(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """0 for a point that is equally made of all centres, and 1 for one that is made of one."""

@@ -1,7 +1,5 @@
 """scSemiGCN on arrays: pseudo labels, refinement, the GCN, and what is known about each call."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import torch
 
@@ -10,88 +8,39 @@ from .._graph.enhance import Enhanced, EnhanceSettings, Operator
 from .._graph.integrate import integrate
 from .._graph.run import Run
 from .._graph.sampling import spread_sample
-from . import confidence, novelty
-from .network import Convolution
+from . import confidence
+from .confidence import Calls
+from .convolution import Convolution
+from .problem import Annotation, Problem
 from .query import Anchors, Recorder
 from .settings import Settings
-from .teacher import Teacher, probabilities
-from .train import Targets, Trained, train
+from .survey import Survey, survey
+from .train import Targets, train
 from .vote import vote
 
-# Training uses at most this many labelled cells, and this many others. Every cell is then called by the GCN.
-TRAINING_LABELS, TRAINING_OTHERS = 6000, 6000
 ANCHORS = 4000
 
 
-@dataclass(frozen=True)
-class Problem:
-    """Reduced cells and their labels, -1 for none. The last two are for the published network only."""
-
-    points: np.ndarray
-    codes: np.ndarray
-    genes: np.ndarray | None = None
-    validation: np.ndarray | None = None
-
-
-@dataclass(frozen=True)
-class Annotation:
-    proba: np.ndarray
-    hidden: np.ndarray
-    novelty: np.ndarray
-    novel: np.ndarray
-    # For labelled cells: the chance that the label is wrong, and the call without it. NaN and -1 otherwise.
-    doubt: np.ndarray
-    likeliest: np.ndarray
-    held_out: np.ndarray
-    # The pseudo labels of the cells that were trained on; -1 for the rest.
-    pseudo: np.ndarray
-    trained: Trained
-    anchors: Anchors
-
-
 def annotate(problem: Problem, operator: Operator, settings: Settings, run: Run) -> Annotation:
-    points, codes = problem.points, problem.codes
-    labelled, n_classes = codes >= 0, codes.max() + 1
     convolution = Convolution()
     spread = convolution.along(operator)
-    own = run.tensor(points)
+    own = run.tensor(problem.points)
     smooth = spread(own)
-    coverage = novelty.measure_coverage(points, smooth.cpu().numpy(), labelled, operator)
-    novel = novelty.unlabelled_populations(smooth.cpu().numpy(), codes, coverage, operator)
-
-    rows = np.arange(len(codes)) if settings.published else _training_cells(codes, novel, run)
-    given = run.tensor(codes[rows])
-    teacher = Teacher(own[rows], smooth[rows], given)
-    review = confidence.review_labels(teacher, codes[rows], coverage.remoteness(coverage.distance[rows]), run)
-    trust = (given >= 0).float()
-    if settings.published:
-        pseudo = torch.nn.functional.one_hot(run.tensor(vote(operator, codes)) + 1, n_classes + 1)[:, 1:].float()
-    else:
-        trust[given >= 0] = run.tensor(review.trust)
-        pseudo = probabilities(teacher(trust[None])[0] * review.sharpness)
-    validation = np.full(len(rows), -1) if problem.validation is None else problem.validation[rows]
-    targets = Targets(given, trust, pseudo, run.tensor(validation))
+    seen = survey(own, smooth, problem.codes, problem.empty, operator, run, every_cell=settings.published)
+    rows, targets = seen.rows, _targets(problem, seen, operator, settings, run)
     x = own if problem.genes is None else run.tensor(problem.genes)
-    among = spread if len(rows) == len(codes) else convolution.along(operator.among(rows))
+    among = spread if len(rows) == len(x) else convolution.along(operator.among(rows))
     trained = train(x[rows], among, targets, settings, run)
 
-    recorder = Recorder(spread, spread_sample(_strata(codes, rows, pseudo, novel), ANCHORS, run.random()))
+    pseudo = np.full(len(x), -1)
+    pseudo[rows] = targets.pseudo.argmax(1).cpu().numpy()
+    cells = spread_sample(_strata(problem, pseudo, seen.traits.novel), ANCHORS, run.random())
+    recorder = Recorder(spread, cells)
     hidden, scores = trained.network(x, lambda values: recorder(values, smooth if values is own else None))
-    # The classes of a novel cell stay in order, for users who force a label on it.
-    hedging = np.where(novel, 0.9, coverage.remoteness(coverage.smooth_distance)).astype(np.float32)
-    proba = confidence.hedge(probabilities(scores.relu_() if settings.published else scores), run.tensor(hedging))
-
-    doubt, likeliest, taught = np.full(len(codes), np.nan, np.float32), np.full(len(codes), -1), np.full(len(codes), -1)
-    # A label that was not trained on is held out already.
-    unseen = np.setdiff1d(np.flatnonzero(labelled), rows)
-    doubt[unseen] = confidence.chance_of_error(proba[unseen, codes[unseen]].cpu().numpy(), n_classes)
-    likeliest[unseen] = proba[unseen].argmax(1).cpu().numpy()
-    seen = rows[labelled[rows]]
-    doubt[seen], likeliest[seen], taught[rows] = review.doubt, review.likeliest, pseudo.argmax(1).cpu().numpy()
-    scored = coverage.novelty()
-    anchors = recorder.anchors(points, np.column_stack([scored, hedging, novel]), run)
-    arrays = proba.cpu().numpy(), hidden.cpu().numpy(), scored, novel, doubt, likeliest, review.own, taught
-    return Annotation(*arrays, trained, anchors)
+    calls = Calls.of(hidden, scores.relu_() if settings.published else scores, seen.traits)
+    anchors = Anchors.of(problem.points[cells], recorder, seen.traits, run)
+    doubt, likeliest = _doubt(problem.codes, seen, calls.proba)
+    return Annotation(calls, doubt, likeliest, seen.review.own, pseudo, trained, anchors, cells)
 
 
 def fill_labels(
@@ -105,18 +54,34 @@ def fill_labels(
     points = integrate(points, batch, run)
     solution = simlr.solve(points, simlr.estimate_clusters(points, run), simlr.SimlrSettings(), run)
     operator = Enhanced.of(csr.symmetric(solution.matrix()), EnhanceSettings(), device)
-    result = annotate(Problem(points, dense[:-1] - 1), operator, Settings(), run)
-    return np.where((codes >= 0) | result.novel, codes, known[result.proba.argmax(1) + 1])
+    calls = annotate(
+        Problem(points, dense[:-1] - 1, np.zeros(len(codes), bool)), operator, Settings(), run
+    ).calls
+    return np.where((codes >= 0) | calls.unassigned, codes, known[calls.proba.argmax(1) + 1])
 
 
-def _training_cells(codes: np.ndarray, novel: np.ndarray, run: Run) -> np.ndarray:
-    labelled, others = np.flatnonzero(codes >= 0), np.flatnonzero((codes < 0) & ~novel)
-    labelled = labelled[spread_sample(codes[labelled], TRAINING_LABELS, run.random())]
-    return np.union1d(labelled, run.random().permutation(others)[:TRAINING_OTHERS])
+def _targets(problem: Problem, seen: Survey, operator: Operator, settings: Settings, run: Run) -> Targets:
+    given = run.tensor(problem.codes[seen.rows])
+    validation = np.full(len(given), -1) if problem.validation is None else problem.validation[seen.rows]
+    if not settings.published:
+        return Targets(given, seen.trust, seen.pseudo, run.tensor(validation))
+    votes = run.tensor(vote(operator, problem.codes))
+    pseudo = torch.nn.functional.one_hot(votes + 1, seen.pseudo.shape[1] + 1)[:, 1:].float()
+    return Targets(given, (given >= 0).float(), pseudo, run.tensor(validation))
 
 
-def _strata(codes: np.ndarray, rows: np.ndarray, pseudo: torch.Tensor, novel: np.ndarray) -> np.ndarray:
+def _strata(problem: Problem, pseudo: np.ndarray, novel: np.ndarray) -> np.ndarray:
     """Each training cell's type; one more stratum for novel cells, and -1 for the rest."""
-    strata = np.where(novel, pseudo.shape[1], -1)
-    strata[rows] = pseudo.argmax(1).cpu().numpy()
-    return np.where(codes >= 0, codes, strata)
+    strata = np.where(novel & ~problem.empty, problem.codes.max() + 1, pseudo)
+    return np.where(problem.codes >= 0, problem.codes, strata)
+
+
+def _doubt(codes: np.ndarray, seen: Survey, proba: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    doubt, likeliest = np.full(len(codes), np.nan, np.float32), np.full(len(codes), -1)
+    # A label that was not trained on is held out already.
+    cells = np.flatnonzero(codes >= 0)
+    doubt[cells] = confidence.chance_of_error(proba[cells, codes[cells]], proba.shape[1])
+    likeliest[cells] = proba[cells].argmax(1)
+    cells = seen.rows[codes[seen.rows] >= 0]
+    doubt[cells], likeliest[cells] = seen.review.doubt, seen.review.likeliest
+    return doubt, likeliest

@@ -46,7 +46,9 @@ def train(x: torch.Tensor, spread: Spread, targets: Targets, settings: Settings,
         refinement_losses = _refine(network, mixed, targets.pseudo, settings, generator, run)
         x = network.refined(mixed)
     network.centre = x.mean(0)
-    network.gain = FEATURE_SIZE / (x - network.centre).square().sum(1).mean().sqrt().clamp(min=1e-6)
+    network.gain = FEATURE_SIZE / (x - network.centre).square().sum(1).mean(0, keepdim=True).sqrt().clamp(
+        min=1e-6
+    )
     mixed = network.mix(network.standardised(x), spread)
 
     weights = [network.w1, network.w2] + ([] if settings.published else [network.b1, network.b2])
@@ -75,7 +77,9 @@ def cross_entropy(scores: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:
     return -(wanted * (scores - scores.detach().amax(1, keepdim=True)).clamp(min=-40).log_softmax(1)).sum()
 
 
-def _starting_network(x: torch.Tensor, n_classes: int, settings: Settings, generator: torch.Generator) -> Network:
+def _starting_network(
+    x: torch.Tensor, n_classes: int, settings: Settings, generator: torch.Generator
+) -> Network:
     def uniform(rows: int, columns: int, low: float = -1.0) -> torch.Tensor:
         return torch.empty(rows, columns).uniform_(low, 1, generator=generator).to(x.device) / math.sqrt(rows)
 
@@ -87,7 +91,15 @@ def _starting_network(x: torch.Tensor, n_classes: int, settings: Settings, gener
     # A class whose scores start below zero gets no gradient through the published final ReLU.
     w2 = uniform(settings.hidden, n_classes, 0.0 if settings.published else -1.0)
     biases = x.new_zeros(settings.hidden), x.new_zeros(n_classes)
-    return Network(settings.smoothing, phi, x.new_zeros(width), x.new_ones(()), uniform(width, settings.hidden), w2, *biases)
+    return Network(
+        settings.smoothing,
+        phi,
+        x.new_zeros(width),
+        x.new_ones(1),
+        uniform(width, settings.hidden),
+        w2,
+        *biases,
+    )
 
 
 def _refine(
@@ -104,7 +116,9 @@ def _refine(
     losses = []
     for _ in run.progress(range(settings.refine_epochs), "Refinement"):
         for rows in _minibatches(certainty.nonzero().ravel(), settings.refine_minibatch, generator):
-            loss = contrastive_loss(network.refined(mixed[rows]), labels[rows], certainty[rows], settings.temperature)
+            loss = contrastive_loss(
+                network.refined(mixed[rows]), labels[rows], certainty[rows], settings.temperature
+            )
             losses.append(_descend(optimiser, loss / len(rows)))
     network.phi.requires_grad_(False)
     return losses
@@ -116,7 +130,9 @@ def _weighted_targets(targets: Targets, label_share: float) -> torch.Tensor:
     return torch.lerp(targets.pseudo / targets.pseudo.sum(), given / given.sum(), label_share)
 
 
-def _minibatches(cells: torch.Tensor, size: int | None, generator: torch.Generator) -> tuple[torch.Tensor, ...]:
+def _minibatches(
+    cells: torch.Tensor, size: int | None, generator: torch.Generator
+) -> tuple[torch.Tensor, ...]:
     if size is None:
         return (cells,)
     shuffled = cells[torch.randperm(len(cells), generator=generator)]

@@ -1,13 +1,20 @@
 """Pseudo labels as published: the vote of each cell's most similar labelled cells."""
 
+from collections.abc import Mapping
+from itertools import product
+from typing import Any
+
 import numpy as np
 import torch
+from scipy import sparse
 
-from .._graph.enhance import Operator
+from .._graph.enhance import Enhanced, EnhanceSettings, Operator
 
 # The vote is exact while cells x labelled cells is at most this.
 EXACT_ENTRIES = 2**23
 COLUMNS_AT_ONCE = 32
+# The published ranges, with the defaults first so that they win a tie.
+CANDIDATES: dict[str, tuple[Any, ...]] = {"n_neighbors": (20, 18, 22), "alpha": (0.5, 0.4, 0.6)}
 
 
 def vote(operator: Operator, codes: np.ndarray, k: int = 1) -> np.ndarray:
@@ -39,3 +46,21 @@ def vote(operator: Operator, codes: np.ndarray, k: int = 1) -> np.ndarray:
     support = torch.stack([(ballots * (voters == voter[:, None])).sum(1) for voter in voters.T], 1)
     winners = voters.gather(1, support.argmax(1, keepdim=True)).ravel()
     return np.where(codes >= 0, codes, winners.masked_fill(best[:, 0] <= 0, -1).cpu().numpy())
+
+
+def best_enhancement(
+    similarity: sparse.csr_matrix,
+    codes: np.ndarray,
+    validation: np.ndarray,
+    fixed: Mapping[str, Any],
+    device: torch.device,
+) -> EnhanceSettings:
+    """The alpha and K, apart from those that are `fixed`, whose vote gets most validation labels right."""
+
+    def right(settings: EnhanceSettings) -> int:
+        return int(
+            (vote(Enhanced.of(similarity, settings, device), codes) == validation)[validation >= 0].sum()
+        )
+
+    ranges = [(fixed[name],) if name in fixed else values for name, values in CANDIDATES.items()]
+    return max((EnhanceSettings(*values) for values in product(*ranges)), key=right)

@@ -32,6 +32,14 @@ class Source:
     def params(self) -> dict[str, Any]:
         return slots.params(**vars(self))
 
+    def fits(self, adata: AnnData) -> bool:
+        """Whether `adata` has this matrix and these genes."""
+        try:
+            _choose_columns(_choose_matrix(adata, self)[1], self.mask_var)
+        except (KeyError, ValueError):
+            return False
+        return True
+
 
 @dataclass(frozen=True)
 class Expression:

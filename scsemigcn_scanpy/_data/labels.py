@@ -1,6 +1,6 @@
 """Label and batch columns to integer codes, and codes back to the user's own values."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -37,6 +37,17 @@ class Labels:
         if self.colors is not None:
             adata.uns[f"{key}_colors"] = self.colors
 
+    def to_arrays(self) -> dict[str, Any]:
+        """Everything but the codes."""
+        names = {name: np.array(getattr(self, name)) for name in ("classes", "categories")}
+        return slots.params(**names, ordered=self.ordered, colors=self.colors)
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Any], codes: np.ndarray) -> "Labels":
+        classes, categories = (pd.Index(list(arrays[name])) for name in ("classes", "categories"))
+        colors = np.array(list(arrays["colors"]), dtype=object) if "colors" in arrays else None
+        return cls(codes, classes, categories, bool(arrays["ordered"]), colors)
+
 
 def read_labels(adata: AnnData, key: str, unlabeled: Unlabeled = None, *, min_classes: int = 2) -> Labels:
     """Read `obs[key]`, in which missing values and placeholders such as "unknown" mean unlabelled."""
@@ -59,6 +70,19 @@ def read_labels(adata: AnnData, key: str, unlabeled: Unlabeled = None, *, min_cl
     colors = np.array(adata.uns.get(f"{key}_colors", []), dtype=object)
     kept = colors[~blank] if len(colors) == len(every) else None
     return Labels(codes, used.categories, values.categories, bool(values.ordered), kept)
+
+
+def read_validation(adata: AnnData, key: str, labels: Labels, unlabeled: Unlabeled) -> np.ndarray:
+    """Codes of `labels.classes` for the cells that have a label in `obs[key]` and none in `labels`."""
+    held = read_labels(adata, key, unlabeled, min_classes=1)
+    codes = np.where(
+        labels.codes < 0, np.append(labels.classes.get_indexer(held.classes), -1)[held.codes], -1
+    )
+    if (codes < 0).all():
+        raise ValueError(
+            f"adata.obs[{key!r}] must give some otherwise unlabelled cells one of the labelled types."
+        )
+    return codes
 
 
 def read_batches(adata: AnnData, key: str) -> Labels:

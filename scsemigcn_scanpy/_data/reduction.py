@@ -41,9 +41,11 @@ def reduce(expression: Expression, seed: int) -> tuple[Reducer, np.ndarray]:
     most = int(np.clip(FIT_VALUES // expression.stored_per_cell, 4000, FIT_CELLS))
     if len(cells) > most:
         cells = np.sort(np.random.default_rng(seed).choice(cells, most, replace=False))
-    values = expression.values
-    sample = values.linear(expression.rows(cells))
-    depth = 0.0 if values.comparable else float(np.median(blocks.row_sums(sample)))
-    projection = fit_projection(sample, scaled=values.kind == "scaled", depth=depth, seed=seed)
-    reducer = Reducer(values, projection)
+    reducer = fit_reducer(expression.values.linear(expression.rows(cells)), expression.values, seed)
     return reducer, np.vstack(expression.map(reducer))
+
+
+def fit_reducer(sample: Block, values: Values, seed: int) -> Reducer:
+    """Fit on a sample whose log transform, if it had one, is undone."""
+    depth = 0.0 if values.comparable else float(np.median(blocks.row_sums(sample)))
+    return Reducer(values, fit_projection(sample, scaled=values.kind == "scaled", depth=depth, seed=seed))

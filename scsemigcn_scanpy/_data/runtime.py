@@ -1,9 +1,14 @@
 """Where and with which seed a computation runs."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TypeAlias
 
 import numpy as np
 import torch
+
+from .._graph.run import Run
+from . import report
 
 Seed: TypeAlias = int | np.random.Generator | None
 Device: TypeAlias = str | torch.device | None
@@ -29,3 +34,15 @@ def read_device(device: Device) -> torch.device:
     if not usable:
         raise ValueError(f"Device {device!r} lacks sparse CSR products. Pass device='cpu' or 'cuda'.")
     return chosen
+
+
+def read_run(rng: Seed, device: Device) -> Run:
+    return Run(read_seed(rng), read_device(device), report.progress)
+
+
+@contextmanager
+def clear_memory_errors() -> Iterator[None]:
+    try:
+        yield
+    except torch.cuda.OutOfMemoryError as error:
+        raise MemoryError("The GPU ran out of memory. Pass device='cpu', or use fewer cells.") from error

@@ -1,6 +1,6 @@
 """Reading and writing the slots of an AnnData."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -49,14 +49,15 @@ def refuse_non_finite(adata: AnnData, row_sums: np.ndarray, slot: str) -> None:
         )
 
 
-def check_key_added(key: str, *, writes: tuple[str, ...] = (), reads: tuple[str | None, ...] = ()) -> None:
-    """Refuse a key that cannot be saved, or whose `obs` columns would replace an input."""
+def check_key_added(key: str) -> None:
+    """Refuse a key that cannot be saved."""
     if not isinstance(key, str) or not key or "/" in key:
         raise ValueError(f"key_added must be a name without '/', not {key!r}.")
+
+
+def refuse_overwriting(writes: Iterable[str], reads: Iterable[str | None]) -> None:
     if clash := set(writes) & set(reads):
-        raise ValueError(
-            f"The result would overwrite the input column {examples(clash)}. Pass another key_added."
-        )
+        raise ValueError(f"The result would overwrite its input {examples(clash)}. Pass another key_added.")
 
 
 def target(adata: AnnData, *, copy: bool) -> AnnData:

@@ -39,19 +39,26 @@ def recognise(low: float, high: float, whole: bool, totals: np.ndarray) -> Kind:
 
 
 def describe_log(some: Block, high: float) -> Values:
-    """For logged cells, find the base that gives back whole counts, or the same total in each cell."""
+    """For logged cells, find the base that gives back counts, or the same total in each cell."""
     spreads = {}
     for base in BASES:
         if high * math.log(base) <= LARGEST_LOG:
             linear = Values("log", base).linear(some)
-            stored = blocks.stored(linear)
-            whole = np.allclose(stored, stored.round(), rtol=1e-5, atol=1e-3)
-            spreads[base] = 0.0 if whole else _spread(blocks.row_sums(linear))
+            spreads[base] = 0.0 if _whole_multiples(linear) else _spread(blocks.row_sums(linear))
     best = min(spreads, key=spreads.__getitem__, default=2.0)
     if spreads.get(best, 1) < 0.02:
         return Values("log", best)
     # The natural log of a million is 13.8.
     return Values("log", math.e if high < 14 else 2.0, comparable=False)
+
+
+def _whole_multiples(some: Block) -> bool:
+    """Whether most cells hold multiples of their smallest value, as counts do after any scaling."""
+    rows = (row[row > 0] for row in blocks.dense(some))
+    ratios = [np.unique(row / row.min())[1:20] for row in rows if row.size]
+    # A wrong base turns 1, 2, 3 into fractions, but could hit one or two whole numbers by chance.
+    whole = [np.abs(ratio - ratio.round()).max() < 0.02 for ratio in ratios if len(ratio) >= 3]
+    return 2 * sum(whole) > len(ratios)
 
 
 def _spread(totals: np.ndarray) -> float:

@@ -27,10 +27,18 @@ class Projection:
     share: float = 1.0
 
     def __call__(self, block: Block) -> np.ndarray:
-        views = transforms(block, scaled=len(self.means) == 1, depth=self.depth, share=self.share)
+        views = self.views(block)
         offset = self.means.ravel() @ self.loadings.reshape(self.means.size, -1)
         parts = (csr.product(_tensor(v), torch.tensor(w)) for v, w in zip(views, self.loadings, strict=True))
         return unit_length(np.asarray(sum(parts)) - offset)
+
+    def views(self, block: Block) -> list[Block]:
+        return transforms(block, scaled=len(self.means) == 1, depth=self.depth, share=self.share)
+
+    def signal(self) -> np.ndarray:
+        """Roughly how much of the reduced cells' variance comes from each gene."""
+        spread = np.abs(self.means) if len(self.means) > 1 else np.ones_like(self.means)
+        return (spread * np.square(self.loadings).sum(2))[0] + 1e-30
 
     def restricted(self, genes: np.ndarray) -> "Projection":
         """For cells measured on these genes only. The others count as average, not as silent."""
@@ -84,7 +92,9 @@ def unit_length(points: np.ndarray) -> np.ndarray:
 
 def variance_and_trend(logs: Block, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each gene's variance, and the median variance of genes with about its mean."""
-    variance = np.maximum(blocks.column_means(blocks.apply(logs, np.square)) - np.square(means, dtype=float), 0)
+    variance = np.maximum(
+        blocks.column_means(blocks.apply(logs, np.square)) - np.square(means, dtype=float), 0
+    )
     seen = np.flatnonzero(variance > 1e-6 * np.square(means))
     if not seen.size:
         return np.zeros_like(variance), np.ones_like(variance)
@@ -152,4 +162,8 @@ def _transposed_order(block: Block) -> sparse.csr_matrix | None:
 
 
 def _tensor(block: Block) -> torch.Tensor:
-    return torch.from_numpy(np.require(block, requirements="W")) if isinstance(block, np.ndarray) else csr.to_torch(block, CPU)
+    return (
+        torch.from_numpy(np.require(block, requirements="W"))
+        if isinstance(block, np.ndarray)
+        else csr.to_torch(block, CPU)
+    )

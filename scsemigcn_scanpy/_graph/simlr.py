@@ -19,13 +19,19 @@ ROWS_AT_ONCE = 512
 
 @dataclass(frozen=True)
 class SimlrSettings:
-    # How many neighbours a row of S may use, and how many a typical row should end up with (sets beta).
-    support: int = 30
+    # How many entries a typical row of S should end up with, which sets beta.
     n_neighbors: int = 20
     # gamma and rho, in units of the data: see `solve`.
     low_rank: float = 1.0
-    entropy: float | None = 0.1
+    entropy: float = 0.1
+    # The published rho, the square of the number of cells, in place of `entropy`.
+    uniform_kernels: bool = False
     rounds: int = 3
+
+    @property
+    def support(self) -> int:
+        """How many neighbours a row of S may use."""
+        return max(max(KERNEL_NEIGHBOURS), self.n_neighbors * 3 // 2)
 
 
 @dataclass(frozen=True)
@@ -101,7 +107,7 @@ def solve(points: np.ndarray, n_clusters: int, settings: SimlrSettings, run: Run
     beta = _beta_for(mixed, k)
     # Within a cluster h_i . h_j is about d / m, and a typical entry of S is 1 / k.
     gamma = settings.low_rank * beta * m / (n_clusters * k)
-    rho = float(m**2 if settings.entropy is None else settings.entropy * m * mixed.mean())
+    rho = float(m**2 if settings.uniform_kernels else settings.entropy * m * mixed.mean())
     similarity = project_to_simplex(mixed / (2 * beta))
     embedding = starting_basis(points, n_clusters, device)
     objective = []
@@ -125,7 +131,9 @@ def starting_basis(points: np.ndarray, width: int, device: torch.device) -> torc
     return torch.linalg.qr(torch.cos(cells @ waves[1:] + 3 * waves[0])).Q
 
 
-def raise_trace(matrix: sparse.csr_matrix, basis: torch.Tensor, steps: int) -> tuple[torch.Tensor, torch.Tensor]:
+def raise_trace(
+    matrix: sparse.csr_matrix, basis: torch.Tensor, steps: int
+) -> tuple[torch.Tensor, torch.Tensor]:
     """Ritz values and vectors of (S + S') / 2: an orthonormal H with trace(H' S H) no lower than before."""
     forward, backward = csr.to_torch(matrix / 2, basis.device), csr.to_torch(matrix.T / 2, basis.device)
 

@@ -1,5 +1,8 @@
 """Tables and objects derived from stored results."""
 
 from ._expression import expression
+from ._label_sets import label_sets
+from ._markers import markers
+from ._model import model
 
-__all__ = ["expression"]
+__all__ = ["expression", "label_sets", "markers", "model"]

@@ -1,0 +1,93 @@
+"""Where an annotation is kept, and its fitted model as plain arrays."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .._annotate.confidence import Calls
+from .._annotate.problem import Annotation
+from . import report, slots
+from .labels import Labels
+from .space import Space
+
+# A label is reported when it is more likely wrong than right.
+DOUBTFUL = 0.5
+
+
+def check_key(key: str, reads: Sequence[str | None]) -> None:
+    slots.check_key_added(key)
+    columns = (f"{key}_{name}" for name in ("confidence", "novelty", "doubt", "proba"))
+    slots.refuse_overwriting([key, f"X_{key}", *columns], reads)
+
+
+def fitted_record(
+    adata: AnnData, labels: Labels, result: Annotation, params: dict[str, Any]
+) -> dict[str, Any]:
+    cells = np.flatnonzero(result.doubt > DOUBTFUL)
+    cells = cells[np.argsort(-result.doubt[cells], kind="stable")]
+    classes = labels.to_arrays()["classes"]
+    doubtful = {
+        "cell": np.array(adata.obs_names[cells], dtype=object),
+        "label": classes[labels.codes[cells]],
+        "likeliest": classes[result.likeliest[cells]],
+        "doubt": result.doubt[cells],
+    }
+    if len(cells):
+        report.warning(
+            f"{len(cells)} label(s) disagree with the others, such as that of {doubtful['cell'][0]!r}. They are "
+            "kept, count less, and are listed under 'doubtful' in the result's record in uns."
+        )
+    trained = result.trained
+    return {
+        "params": params,
+        "classes": classes,
+        "doubtful": pd.DataFrame(doubtful),
+        "held_out": result.held_out,
+        "refinement_losses": np.array(trained.refinement_losses),
+        "losses": np.array(trained.losses),
+        "validation_accuracy": np.array(trained.validation_accuracy),
+        "epoch": trained.epoch,
+    }
+
+
+def model_arrays(space: Space, uncorrected: np.ndarray, labels: Labels, result: Annotation) -> dict[str, Any]:
+    return {
+        **space.model,
+        "labels": labels.to_arrays(),
+        "network": result.trained.network.to_arrays(),
+        "anchors": dict(vars(result.anchors)),
+        "uncorrected": uncorrected,
+    }
+
+
+def write_calls(
+    adata: AnnData, key: str, record: Mapping[str, Any], labels: Labels, calls: Calls, doubt: np.ndarray
+) -> None:
+    """Store the calls. Cells with a label in `labels` keep it."""
+    given = np.flatnonzero(labels.codes >= 0)
+    proba = calls.proba
+    proba[given] = 0
+    proba[given, labels.codes[given]] = 1
+    unassigned = calls.unassigned & (labels.codes < 0) & (not record["params"]["force"])
+    if unassigned.any():
+        report.warning(
+            f"{unassigned.sum()} cells are empty or unlike every labelled cell, and are left unassigned. "
+            "tl.suggest_cells picks some to label, and force=True gives them the nearest type."
+        )
+    labels.write(adata, key, np.where(unassigned, -1, proba.argmax(1)))
+    adata.obs[f"{key}_confidence"] = proba.max(1)
+    adata.obs[f"{key}_novelty"] = calls.novelty
+    adata.obs[f"{key}_doubt"] = doubt
+    adata.obsm[f"{key}_proba"] = proba
+    adata.obsm[f"X_{key}"] = calls.hidden
+    adata.uns[key] = record
+
+
+def read_result(adata: AnnData, key: str) -> tuple[Mapping[str, Any], pd.Index, np.ndarray]:
+    """The record of an annotation, its classes, and each cell's probabilities."""
+    record = slots.result(adata, key, "tl.scsemigcn")
+    proba = np.asarray(slots.lookup(adata.obsm, f"{key}_proba", "obsm"))
+    return record, pd.Index(list(record["classes"])), proba

@@ -1,0 +1,31 @@
+"""The input of the published network: every cell's log expression of every gene."""
+
+import numpy as np
+import psutil
+import torch
+from anndata import AnnData
+
+from .._annotate.settings import Settings
+from .._graph import blocks
+from .._graph.reduce import TOTAL
+from .expression import Expression, read_expression
+from .space import Cells
+
+
+def gene_features(adata: AnnData, cells: Cells, settings: Settings, device: torch.device) -> np.ndarray:
+    """Dense log expression, or a refusal if training on it would not fit in memory."""
+    expression = (
+        cells.data if isinstance(cells.data, Expression) else read_expression(adata, cells.origin.source)
+    )
+    n_cells, n_genes = len(expression.totals), len(expression.genes)
+    # The weight of Eq. 9 and its gradient, and the copies of the features that training holds at once.
+    needed = 4 * (2 * settings.refine * n_genes**2 + 8 * n_cells * n_genes)
+    free = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else psutil.virtual_memory().available
+    if needed > free:
+        raise ValueError(
+            f"preset='paper' needs {needed / 1e9:.1f} GB for {n_cells} cells and {n_genes} genes, and "
+            f"{free / 1e9:.1f} GB is free. Use preset='default', or choose fewer genes with mask_var=."
+        )
+    if expression.kind in ("log", "scaled"):
+        return np.vstack(expression.map(blocks.dense))
+    return np.vstack(expression.map(lambda block: blocks.dense(blocks.log_normalise(block, TOTAL))))

@@ -1,0 +1,63 @@
+"""Network enhancement of a graph between cells."""
+
+from anndata import AnnData
+
+from .._data import graph_slots, runtime, slots
+from .._graph.enhance import Enhanced, EnhanceSettings
+
+
+@runtime.clear_memory_errors()
+def network_enhance(
+    adata: AnnData,
+    neighbors_key: str = "simlr",
+    *,
+    alpha: float = EnhanceSettings.alpha,
+    n_neighbors: int = EnhanceSettings.n_neighbors,
+    device: runtime.Device = None,
+    key_added: str = "enhanced",
+    copy: bool = False,
+) -> AnnData | None:
+    """Denoise a graph, so that edges inside communities gain and stray ones fade (Eq. 4-8).
+
+    The enhanced similarity is dense. The annotation functions apply all of it, through sparse products and
+    with the settings chosen here. What is stored is a pruned copy, for scanpy's tools and for plots.
+
+    Parameters
+    ----------
+    adata
+        Cells with a graph.
+    neighbors_key
+        The graph to enhance: that of `pp.simlr_similarity`, or any of scanpy's, such as `"neighbors"`.
+    alpha
+        How far similarity diffuses, from 0 to below 1.
+    n_neighbors
+        K of Eq. 4: how many of its strongest edges each cell keeps.
+    device
+        Where to compute; by default a GPU if there is one.
+    key_added
+        Replaces "enhanced" in the keys below.
+    copy
+        Whether to return a copy and leave `adata` as it is.
+
+    Returns
+    -------
+    None, or the copy.
+
+    `obsp["enhanced_connectivities"]`
+        Each cell's `n_neighbors` largest similarities, renormalised and made symmetric. They are cut from
+        Eq. 7 up to 1,000 cells, and from its leading term above.
+    `obsp["enhanced_distances"]`
+        Minus their logarithm.
+    `uns["enhanced"]`
+        `params`.
+    """
+    slots.check_key_added(key_added)
+    slots.refuse_overwriting([key_added], [neighbors_key])
+    settings, chosen_device = EnhanceSettings(n_neighbors, alpha), runtime.read_device(device)
+    operator = Enhanced.of(graph_slots.read_graph(adata, neighbors_key), settings, chosen_device)
+    use_rep = graph_slots.coordinates_key(adata, neighbors_key)
+    graph = graph_slots.enhanced_slots(key_added, neighbors_key, use_rep, operator, settings, chosen=True)
+
+    adata = slots.target(adata, copy=copy)
+    graph.write(adata)
+    return adata if copy else None

@@ -1,0 +1,90 @@
+"""The SIMLR similarity between cells."""
+
+from typing import Literal
+
+import numpy as np
+from anndata import AnnData
+
+from .._data import arguments, runtime, slots
+from .._data.expression import Kind, Source
+from .._data.graphs import SimlrRequest
+from .._data.space import Origin, read_cells
+
+
+@runtime.clear_memory_errors()
+def simlr_similarity(
+    adata: AnnData,
+    n_clusters: int | None = None,
+    *,
+    n_neighbors: int = SimlrRequest.n_neighbors,
+    preset: Literal["default", "paper"] = "default",
+    batch_key: str | None = None,
+    use_rep: str | None = None,
+    layer: str | None = None,
+    use_raw: bool = False,
+    mask_var: str | np.ndarray | None = None,
+    values: Kind | None = None,
+    device: runtime.Device = None,
+    rng: runtime.Seed = 0,
+    key_added: str = "simlr",
+    copy: bool = False,
+) -> AnnData | None:
+    """Learn a similarity between cells from 55 kernels and a low-rank term (SIMLR, Eq. 1-3).
+
+    Each cell may be similar only to its nearest neighbours, so the cost is linear in cells.
+    The annotation functions reuse the result, with the choices made here.
+
+    Parameters
+    ----------
+    adata
+        Cells by genes, in memory, backed or Dask.
+    n_clusters
+        The rank of the low-rank term; by default estimated from the cells.
+    n_neighbors
+        How many cells a typical cell ends up similar to. It shrinks to fit small data.
+    preset
+        `"paper"` sets rho to the square of the number of cells, which leaves the kernel weights uniform.
+    batch_key
+        A column of `obs` with batches. Their differences are removed before the similarity is learned.
+    use_rep
+        A key of `obsm` to use in place of the expression.
+    layer, use_raw, mask_var
+        The matrix and the genes to read; by default all of `X`.
+    values
+        `"counts"`, `"normalised"`, `"log"` or `"scaled"`; by default recognised from the matrix.
+    device
+        Where to compute; by default a GPU if there is one.
+    rng
+        A seed or a generator.
+    key_added
+        Replaces "simlr" in the keys below.
+    copy
+        Whether to return a copy and leave `adata` as it is.
+
+    Returns
+    -------
+    None, or the copy.
+
+    `obsp["simlr_connectivities"]`
+        The mean of S and its transpose.
+    `obsp["simlr_distances"]`
+        The distance along each of those edges.
+    `obsm["X_simlr"]`
+        The reduced cells.
+    `uns["simlr"]`
+        `params`, `inputs`, the 55 `kernel_weights`, and the `objective` after each round.
+    """
+    slots.check_key_added(key_added)
+    arguments.one_of("preset", preset, ("default", "paper"))
+    n_clusters = None if n_clusters is None else arguments.count("n_clusters", n_clusters)
+    request = SimlrRequest(n_clusters, arguments.count("n_neighbors", n_neighbors), preset)
+    if n_clusters is not None and n_clusters > adata.n_obs:
+        raise ValueError(f"n_clusters is {n_clusters}, and adata has only {adata.n_obs} cells.")
+    slots.refuse_overwriting([f"X_{key_added}"], [use_rep])
+    run = runtime.read_run(rng, device)
+    cells = read_cells(adata, Origin(Source(layer, use_raw, mask_var, values), use_rep, batch_key))
+    graph = request.solve(key_added, cells, run, chosen=True)
+
+    adata = slots.target(adata, copy=copy)
+    graph.write(adata)
+    return adata if copy else None
