@@ -53,7 +53,7 @@ def align(expression: Expression, model: Mapping[str, Any], *, any_case: bool) -
     if share < LEAST_OVERLAP:
         raise ValueError(
             f"{overlap} That is too little. The reference has {report.examples(genes, 3)}; the query has "
-            f"{report.examples(names, 3)}. Pass gene_symbols=, a column of query.var with the reference's kind of names."
+            f"{report.examples(names, 3)}. Pass gene_symbols=, a column of query.var with such names."
         )
     (report.info if share > 0.9 else report.warning)(overlap)
     values = _comparable(expression.values, reducer.values)
