@@ -1,0 +1,63 @@
+"""Every example of the manual runs, and so does every notebook. Select them with `pytest -m manual`."""
+
+import re
+import shlex
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+import scanpy as sc
+
+from scsemigcn_scanpy.cli import main
+
+ROOT = Path(__file__).parents[2]
+FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
+
+
+def examples(page: Path) -> list[tuple[int, str | list[str]]]:
+    """The line and the code of each Python block, or the arguments of each `scsemigcn` command, in order."""
+    text, found = page.read_text(encoding="utf-8"), []
+    for block in FENCE.finditer(text):
+        line = text.count("\n", 0, block.start(2))
+        if block[1] == "python":
+            found.append((line, block[2]))
+        elif block[1] in ("bash", "sh"):
+            commands = [shlex.split(row, comments=True) for row in block[2].replace("\\\n", " ").splitlines()]
+            found += [(line, words[1:]) for words in commands if words[:1] == ["scsemigcn"]]
+    return found
+
+
+PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if examples(page)]
+
+
+@pytest.mark.manual
+@pytest.mark.filterwarnings("ignore:.*non-interactive:UserWarning")
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_page_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sc.settings, "verbosity", sc.settings.verbosity)
+    names = {"__name__": "__main__"}
+    for line, example in examples(page):
+        if isinstance(example, str):
+            # The blank lines make a traceback point at the line of the page.
+            exec(compile("\n" * line + example, page, "exec"), names)
+        else:
+            assert main(example) == 0, f"scsemigcn {shlex.join(example)}"
+        plt.close("all")
+
+
+@pytest.mark.manual
+@pytest.mark.parametrize("path", sorted(ROOT.glob("tutorials/*.ipynb")), ids=lambda path: path.name)
+def test_notebook_runs_and_draws_its_stored_pictures(path, tmp_path, monkeypatch):
+    import nbclient
+    import nbformat
+
+    def pictures(notebook):
+        outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+        return sum("image/png" in output.get("data", {}) for output in outputs)
+
+    monkeypatch.delenv("MPLBACKEND", raising=False)
+    notebook = nbformat.read(path, as_version=4)
+    stored = pictures(notebook)
+    nbclient.execute(notebook, cwd=tmp_path, timeout=900, startup_timeout=300)
+    assert pictures(notebook) == stored > 0
