@@ -65,8 +65,7 @@ def review_labels(teacher: Teacher, codes: np.ndarray, remoteness: np.ndarray, r
     folds = deal_folds(codes, run.random())
     tested = np.flatnonzero(folds >= 0)
     own, doubt, likeliest = np.zeros(len(codes), np.float32), np.full(len(codes), ERROR_RATE), codes.copy()
-    per_class = float(np.median(np.bincount(codes[labelled])))
-    factor = MOST_SHARPNESS * per_class / (per_class + 1)
+    factor = prior_sharpness(codes)
     if len(tested):
         shown = labelled & (folds != np.arange(folds.max() + 1)[:, None])
         scores = teacher(run.tensor(shown).float())[run.tensor(folds[tested]), run.tensor(tested)]
@@ -89,6 +88,12 @@ def deal_folds(codes: np.ndarray, random: np.random.Generator) -> np.ndarray:
     cells = random.permutation(np.flatnonzero((codes >= 0) & (np.bincount(codes + 1)[codes + 1] > 1)))
     folds[cells[np.argsort(codes[cells], kind="stable")]] = np.arange(len(cells)) % FOLDS
     return folds
+
+
+def prior_sharpness(codes: np.ndarray) -> float:
+    """The fewer labels a typical class has, the less the teacher's scores mean."""
+    per_class = float(np.median(np.bincount(codes[codes >= 0])))
+    return MOST_SHARPNESS * per_class / (per_class + 1)
 
 
 def fit_sharpness(scores: torch.Tensor, given: torch.Tensor, remoteness: torch.Tensor, prior: float) -> float:

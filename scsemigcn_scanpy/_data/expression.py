@@ -134,7 +134,7 @@ def _choose_columns(var: Any, mask_var: str | np.ndarray | None) -> np.ndarray |
 
 def _scan(block: Block, _: slice) -> tuple[np.ndarray, float, float, bool, int]:
     values = blocks.stored(block)
-    gene_weights = np.random.default_rng(0).uniform(1, 2, block.shape[1]).astype(np.float32)
+    gene_weights = np.asarray(np.random.default_rng(0).uniform(1, 2, block.shape[1]), np.float32)
     with np.errstate(invalid="ignore", over="ignore"):
         sums = np.stack([blocks.row_sums(block), block @ gene_weights])
     whole = bool((np.rint(values) == values).all())

@@ -46,7 +46,7 @@ def simlr_slots(
     distances = csr.from_neighbours(solution.index, lengths)
     distances.sort_indices()
     # In `params`, scanpy takes `use_rep` for the graph's own coordinates, so the inputs stand apart.
-    record = {
+    record: dict[str, Any] = {
         "params": {"method": SIMLR, "metric": "euclidean", "use_rep": f"X_{key}", **settings},
         "inputs": cells.origin.params(),
         "kernel_weights": solution.kernel_weights,

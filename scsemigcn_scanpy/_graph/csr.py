@@ -12,8 +12,9 @@ def to_torch(matrix: sparse.spmatrix, device: torch.device) -> torch.Tensor:
     with warnings.catch_warnings():
         # torch calls its CSR support beta, and objects to read-only arrays that we never write to.
         warnings.simplefilter("ignore", UserWarning)
-        parts = (torch.as_tensor(part, device=device) for part in (matrix.indptr, matrix.indices, matrix.data))
-        return torch.sparse_csr_tensor(*parts, size=matrix.shape, check_invariants=False)
+        starts, columns = (torch.as_tensor(part, device=device) for part in (matrix.indptr, matrix.indices))
+        values = torch.as_tensor(matrix.data, device=device)
+        return torch.sparse_csr_tensor(starts, columns, values, matrix.shape, check_invariants=False)
 
 
 def product(matrix: torch.Tensor, dense: torch.Tensor) -> torch.Tensor:
@@ -54,7 +55,9 @@ def strongest(matrix: sparse.csr_matrix, k: int, first_row: int = 0) -> tuple[np
         padded = np.zeros((len(lengths), max(k, lengths.max())), np.float32)
         padded[np.arange(padded.shape[1]) < lengths[:, None]] = np.where(diagonal, 0, part.data)
         top = torch.from_numpy(padded).topk(k, sorted=False)
-        index[start : start + 1024] = part.indices.take(part.indptr[:-1, None] + top.indices.numpy(), mode="clip")
+        index[start : start + 1024] = part.indices.take(
+            part.indptr[:-1, None] + top.indices.numpy(), mode="clip"
+        )
         values[start : start + 1024] = top.values.numpy()
     return index, values
 

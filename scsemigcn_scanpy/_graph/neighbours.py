@@ -1,6 +1,7 @@
 """Nearest neighbours by Euclidean distance: exact on small data, through an inverted file on large."""
 
 import math
+from itertools import product
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from .run import CPU, Run
 # The search is exact up to this many reference points.
 EXACT_POINTS = 12_000
 # A query visits the lists of its nearest centres.
-PROBES = 12
+LIST_SIZE, PROBES = 320, 8
 DISTANCES_AT_ONCE = 2**21
 
 
@@ -20,7 +21,9 @@ def nearest(
     """For each query row, the positions of its `k` nearest reference rows and their distances, nearest first."""
     centre = reference.mean(0)
     points = torch.as_tensor(reference - centre, dtype=torch.float32, device=device)
-    queries = points if query is reference else torch.as_tensor(query - centre, dtype=torch.float32, device=device)
+    queries = (
+        points if query is reference else torch.as_tensor(query - centre, dtype=torch.float32, device=device)
+    )
     search = _exact if len(points) <= EXACT_POINTS else _approximate
     partial, index = search(points, queries, min(k, len(points)))
     distance = partial.add_(queries.square().sum(1, keepdim=True)).clamp_(min=0).sqrt_()
@@ -50,8 +53,56 @@ def _exact(points: torch.Tensor, queries: torch.Tensor, k: int) -> tuple[torch.T
     return torch.cat([part.values for part in found]), torch.cat([part.indices for part in found])
 
 
-def _approximate(points, queries, k):
-    return _exact(points, queries, k)
+def _approximate(points: torch.Tensor, queries: torch.Tensor, k: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """As `_exact`, but the points are put in lists by k-means, and a query searches only the nearest lists."""
+    n_lists = len(points) // LIST_SIZE
+    sample = torch.randperm(len(points), generator=torch.Generator().manual_seed(0))[: 32 * n_lists]
+    centres = _centres(points[sample], n_lists, seed=0, rounds=4)
+    probes = _exact(centres, queries, min(PROBES, n_lists))[1]
+    lists = _groups(probes[:, :1] if queries is points else _exact(centres, points, 1)[1], n_lists)
+    best = queries.new_full((len(queries), k), math.inf)
+    index = torch.zeros_like(best, dtype=torch.int32)
+    # Once a query has searched its nearest lists, most others hold nothing nearer and need no sorting.
+    for part in probes.tensor_split([1, 3], 1):
+        for members, visitors in zip(lists, _groups(part, n_lists), strict=True):
+            for some, others in product(visitors.split(4096), members.split(1024)):
+                _improve(best, index, some, queries, points[others], others)
+    best, order = best.sort(1)
+    index = index.gather(1, order).long()
+    if len(short := best[:, -1].isinf().nonzero().ravel()):
+        best[short], index[short] = _exact(points, queries[short], k)
+    return best, index
+
+
+def _groups(owners: torch.Tensor, count: int) -> tuple[torch.Tensor, ...]:
+    """For each value up to `count`, the rows that hold it."""
+    sizes = torch.bincount(owners.ravel(), minlength=count).tolist()
+    return (owners.ravel().argsort(stable=True) // owners.shape[1]).split(sizes)
+
+
+def _improve(
+    best: torch.Tensor,
+    index: torch.Tensor,
+    rows: torch.Tensor,
+    queries: torch.Tensor,
+    points: torch.Tensor,
+    positions: torch.Tensor,
+) -> None:
+    """Merge these points into the nearest found so far for these rows of the queries."""
+    if not len(points):
+        return
+    found = torch.addmm(points.square().sum(1), queries.index_select(0, rows), points.T, alpha=-2)
+    known, k = best.index_select(0, rows), best.shape[1]
+    nearer = (found.amin(1) < known.amax(1)).nonzero().ravel()
+    rows = rows[nearer]
+    values, columns = (
+        torch.cat([known, found], 1).index_select(0, nearer).topk(k, largest=False, sorted=False)
+    )
+    earlier = index.index_select(0, rows).gather(1, columns.clamp(max=k - 1))
+    best.index_copy_(0, rows, values)
+    index.index_copy_(
+        0, rows, torch.where(columns < k, earlier, positions.int().take((columns - k).clamp_(min=0)))
+    )
 
 
 def _centres(points: torch.Tensor, count: int, seed: int, rounds: int) -> torch.Tensor:

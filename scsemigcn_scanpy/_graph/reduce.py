@@ -158,7 +158,7 @@ def _transposed_order(block: Block) -> sparse.csr_matrix | None:
     """The transpose of a sparse block, holding where each value is in `block.data`."""
     if isinstance(block, np.ndarray):
         return None
-    return blocks.apply(block, lambda values: np.arange(len(values), dtype=np.int32)).T.tocsr()
+    return sparse.csr_matrix(blocks.apply(block, lambda values: np.arange(len(values), dtype=np.int32)).T)
 
 
 def _tensor(block: Block) -> torch.Tensor:

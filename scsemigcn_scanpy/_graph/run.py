@@ -13,11 +13,11 @@ CPU = torch.device("cpu")
 class Run:
     seed: int = 0
     device: torch.device = CPU
-    progress: Callable[[Iterable[int], str], Iterable[int]] = lambda steps, _: steps  # noqa: E731
+    progress: Callable[[Iterable[int], str], Iterable[int]] = lambda steps, _: steps
 
     def random(self) -> np.random.Generator:
         """A fresh stream, so that a step's result does not depend on which steps ran before it."""
         return np.random.default_rng(self.seed)
 
     def tensor(self, values: np.ndarray) -> torch.Tensor:
-        return torch.as_tensor(np.require(values, requirements="CW"), device=self.device)
+        return torch.as_tensor(np.require(values, requirements=["C", "W"]), device=self.device)

@@ -119,8 +119,8 @@ def solve(points: np.ndarray, n_clusters: int, settings: SimlrSettings, run: Run
         similarity = project_to_simplex(gain / (2 * beta))
         fit = (similarity * (beta * similarity - gain)).sum(1).double().sum()
         objective.append(float(fit + gamma * n_clusters + rho * torch.xlogy(weights, weights).sum()))
-    arrays = (part.cpu().numpy() for part in (similarity, weights.T.flatten(), embedding))
-    return Simlr(neighbours, distance, *arrays, beta, gamma, rho, np.array(objective))
+    s, w, h = (part.cpu().numpy() for part in (similarity, weights.T.flatten(), embedding))
+    return Simlr(neighbours, distance, s, w, h, beta, gamma, rho, np.array(objective))
 
 
 def starting_basis(points: np.ndarray, width: int, device: torch.device) -> torch.Tensor:
