@@ -1,0 +1,7 @@
+"""`python -m scsemigcn_scanpy` is the `scsemigcn` command."""
+
+import sys
+
+from .cli import main
+
+sys.exit(main())
