@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from io import TextIOWrapper
 
 from ._cli.options import parser
 
@@ -9,6 +10,9 @@ from ._cli.options import parser
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     options = parser().parse_args(argv)
+    if isinstance(sys.stdout, TextIOWrapper):
+        # Labels may be in any script, whatever the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         # Imported late, because scanpy and torch take seconds and `--help` needs neither.
         from ._cli.commands import run

@@ -24,8 +24,8 @@ def show_annotation() -> None:
     truth = adata.obs["bulk_labels"]
     print(
         f"1. Annotation of scanpy's pbmc68k_reduced: {adata.n_obs} blood cells of {truth.nunique()} types.\n"
-        f"   {LABELS_PER_TYPE} cells of each type keep their label, and the others are scored.\n"
-        f"   Mean of {DRAWS} random draws:\n",
+        f"{LABELS_PER_TYPE} cells of each type keep their label, and the others are scored.\n"
+        f"Mean of {DRAWS} random draws:\n",
         flush=True,
     )
     components = adata.obsm["X_pca"]
@@ -51,8 +51,8 @@ def show_grasp() -> None:
     print(
         f"2. GRASP on {adata.n_obs} simulated cells with strong batch effects and "
         f"{adata.obs['label'].count()} labels.\n"
-        "   It is never told of the factor hidden_0. How well each space predicts\n"
-        "   each factor, from 0 (chance) to 1 (perfect):\n",
+        "It is never told of the factor hidden_0. How well each space predicts\n"
+        "each factor, from 0 (chance) to 1 (perfect):\n",
         flush=True,
     )
     tl.grasp(adata, "batch", "label")
@@ -60,12 +60,8 @@ def show_grasp() -> None:
     adata.obsm["PCA"] = sc.pp.pca(logged.toarray(), n_comps=30)
     spaces = ["PCA", "z_batch", "z_group", "z_unknown"]
     _print_table(metrics.leakage(adata, "batch", "cell_type", covariates="hidden_0", latents=spaces), "%.2f")
-    print("   PCA mixes the factors. GRASP aims to give each a latent of its own.")
+    print("PCA mixes the factors. GRASP aims to give each a latent of its own.")
 
 
 def _print_table(table: pd.DataFrame, number: str) -> None:
-    print(
-        table.rename(index="   {}".format).to_string(float_format=number, col_space=10),
-        end="\n\n",
-        flush=True,
-    )
+    print(table.to_string(float_format=number, col_space=10), end="\n\n", flush=True)

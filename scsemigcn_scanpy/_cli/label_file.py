@@ -159,7 +159,7 @@ def _label_column(header: list[str], rows: list[_Row], barcode: int, name: str |
         return _named(header, name)
     others = [i for i in range(len(header)) if any(row[i] != row[barcode] for row in rows)]
     headed = [i for i in others if header[i]]
-    named = [i for i in headed if _plain(header[i]) in LABEL_HEADINGS]
+    named = [i for i, heading in enumerate(header) if i != barcode and _plain(heading) in LABEL_HEADINGS]
     columns = _distinct(rows, named or headed or [i for i in others if any(row[i] for row in rows)])
     if not columns:
         raise ValueError("there is no column of labels beside the barcodes.")
@@ -186,9 +186,10 @@ def _labels(rows: list[_Row], barcode: int, label: int) -> dict[str, str]:
     first: dict[str, _Row] = {}
     clashes = []
     for row in rows:
-        if "\n" in row[label]:
+        if re.search(r"[\x00-\x1f]", row[label]):
             raise ValueError(
-                f"the label on line {row.line} runs over several lines. Is a quotation mark missing?"
+                f"the label on line {row.line}, {row[label][:60]!r}, holds a line break or a control "
+                "character. Remove it, or add the quotation mark that is missing."
             )
         if (earlier := first.setdefault(row[barcode], row))[label] != row[label]:
             clashes.append(
@@ -196,4 +197,5 @@ def _labels(rows: list[_Row], barcode: int, label: int) -> dict[str, str]:
             )
     if clashes:
         raise ValueError(f"{len(clashes)} barcode(s) have two labels: {'; '.join(clashes[:3])}. Keep one.")
-    return {cell: row[label] for cell, row in first.items()}
+    # A no-break space would make a second type that looks the same.
+    return {cell: row[label].replace("\xa0", " ") for cell, row in first.items()}

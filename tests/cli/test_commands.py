@@ -15,7 +15,7 @@ import scsemigcn_scanpy as sg
 
 
 def table(path):
-    return pd.read_csv(path, dtype=str, keep_default_na=False, index_col="barcode")
+    return pd.read_csv(path, dtype=str, keep_default_na=False).set_index("barcode")
 
 
 def fill_in(path, truth):
@@ -188,7 +188,7 @@ def test_help_imports_no_heavy_library():
 
 def test_demo_beats_its_baseline_and_splits_the_factors(run, capsys):
     run("demo")
-    rows = re.findall(r"^ +(\w+)[A-Za-z ]*((?: +\d\.\d+)+)$", capsys.readouterr().out, re.MULTILINE)
+    rows = re.findall(r"^ *(\w+)[A-Za-z ]*((?: +\d\.\d+)+)$", capsys.readouterr().out, re.MULTILINE)
     scores = {name: [float(number) for number in numbers.split()] for name, numbers in rows}
     assert scores["scSemiGCN"][0] > scores["logistic"][0] > 0.5
     assert [np.argmax(scores[name]) for name in ("z_batch", "z_group", "z_unknown")] == [0, 1, 2]

@@ -7,7 +7,7 @@ from scsemigcn_scanpy._cli.label_file import Layout, read_label_file
 from scsemigcn_scanpy._cli.spreadsheet import write_csv
 
 CELLS = {"AAAC-1", "AACG-1", "ACGT-1", "CCCT-1"}
-CLEAN = {"AAAC-1": "B cell", "AACG-1": "γδ T"}
+CLEAN = {"AAAC-1": "B cell", "AACG-1": "β cell"}
 
 
 @pytest.fixture
@@ -21,29 +21,29 @@ def read(tmp_path):
 
 
 SAME = {
-    "clean": "barcode,label\nAAAC-1,B cell\nAACG-1,γδ T\n",
-    "no header": "AAAC-1,B cell\nAACG-1,γδ T",
-    "semicolons": "barcode;label\nAAAC-1;B cell\nAACG-1;γδ T\n",
-    "tabs": "barcode\tlabel\nAAAC-1\tB cell\nAACG-1\tγδ T\n",
-    "BOM and CRLF": "\ufeffbarcode,label\r\nAAAC-1,B cell\r\nAACG-1,γδ T\r\n",
-    "BOM and no header": "\ufeffAAAC-1,B cell\rAACG-1,γδ T\r",
-    "blank rows": "\nbarcode,label\n\nAAAC-1,B cell\n,\nAACG-1,γδ T\n,\n\n",
-    "title": "Labels, round 1;\nExported;2024\n;\nBarcode;Cell type\nAAAC-1;B cell\nAACG-1;γδ T\n",
-    "title and no header": "My cells,\nAAAC-1,B cell\nAACG-1,γδ T\n",
-    "separator line": "sep=;\nbarcode;label\nAAAC-1;B cell\nAACG-1;γδ T\n",
-    "extra columns": "note,label,score,barcode\nsure,B cell,1,AAAC-1\n,γδ T,2,AACG-1\n",
-    "empty columns": ",barcode,label,,\n,AAAC-1,B cell,,\n,AACG-1,γδ T,,\n",
-    "trailing delimiter": "barcode,label\nAAAC-1,B cell,\nAACG-1,γδ T,\n",
-    "padding": 'barcode , label\n AAAC-1 , "B cell"\nAACG-1,γδ T\u00a0\n',
-    "repeated alike": "barcode,label\nAAAC-1,B cell\nAACG-1,γδ T\nAAAC-1,B cell\nAACG-1,\n",
-    "two files joined": "barcode,label\nAAAC-1,B cell\nbarcode,label\nAACG-1,γδ T\n",
-    "not yet labelled": "barcode,label\nACGT-1,\nAAAC-1,B cell\nCCCT-1\nAACG-1,γδ T\n",
-    "R write.csv": '"","x"\n"AAAC-1","B cell"\n"AACG-1","γδ T"\n"ACGT-1",NA\n',
-    "R row numbers": '"","cell","ident"\n"1","AAAC-1","B cell"\n"2","AACG-1","γδ T"\n',
-    "R write.table": '"cell_type" "n"\n"AAAC-1" "B cell" 4\n"AACG-1" "γδ T" 5\n',
-    "R write.table, numbered": "barcode\tlabel\n1\tAAAC-1\tB cell\n2\tAACG-1\tγδ T\n",
-    "Loupe": "Barcode,My category\nAAAC-1,B cell\nAACG-1,γδ T\n",
-    "cellxgene": "# Generated on 2024, by cellxgene\nindex,mine\nAAAC-1,B cell\nAACG-1,γδ T\nACGT-1,unassigned\n",
+    "clean": "barcode,label\nAAAC-1,B cell\nAACG-1,β cell\n",
+    "no header": "AAAC-1,B cell\nAACG-1,β cell",
+    "semicolons": "barcode;label\nAAAC-1;B cell\nAACG-1;β cell\n",
+    "tabs": "barcode\tlabel\nAAAC-1\tB cell\nAACG-1\tβ cell\n",
+    "BOM and CRLF": "\ufeffbarcode,label\r\nAAAC-1,B cell\r\nAACG-1,β cell\r\n",
+    "BOM and no header": "\ufeffAAAC-1,B cell\rAACG-1,β cell\r",
+    "blank rows": "\nbarcode,label\n\nAAAC-1,B cell\n,\nAACG-1,β cell\n,\n\n",
+    "title": "Labels, round 1;\nExported;2024\n;\nBarcode;Cell type\nAAAC-1;B cell\nAACG-1;β cell\n",
+    "title and no header": "My cells,\nAAAC-1,B cell\nAACG-1,β cell\n",
+    "separator line": "sep=;\nbarcode;label\nAAAC-1;B cell\nAACG-1;β cell\n",
+    "extra columns": "note,label,score,barcode\nsure,B cell,1,AAAC-1\n,β cell,2,AACG-1\n",
+    "empty columns": ",barcode,label,,\n,AAAC-1,B cell,,\n,AACG-1,β cell,,\n",
+    "trailing delimiter": "barcode,label\nAAAC-1,B cell,\nAACG-1,β cell,\n",
+    "padding": 'barcode , label\n AAAC-1 , "B cell"\nAACG-1,β\u00a0cell\u00a0\n',
+    "repeated alike": "barcode,label\nAAAC-1,B cell\nAACG-1,β cell\nAAAC-1,B cell\nAACG-1,\n",
+    "two files joined": "barcode,label\nAAAC-1,B cell\nbarcode,label\nAACG-1,β cell\n",
+    "not yet labelled": "barcode,label\nACGT-1,\nAAAC-1,B cell\nCCCT-1\nAACG-1,β cell\n",
+    "R write.csv": '"","x"\n"AAAC-1","B cell"\n"AACG-1","β cell"\n"ACGT-1",NA\n',
+    "R row numbers": '"","cell","ident"\n"1","AAAC-1","B cell"\n"2","AACG-1","β cell"\n',
+    "R write.table": '"cell_type" "n"\n"AAAC-1" "B cell" 4\n"AACG-1" "β cell" 5\n',
+    "R write.table, numbered": "barcode\tlabel\n1\tAAAC-1\tB cell\n2\tAACG-1\tβ cell\n",
+    "Loupe": "Barcode,My category\nAAAC-1,B cell\nAACG-1,β cell\n",
+    "cellxgene": "# Generated on 2024, by cellxgene\nindex,mine\nAAAC-1,B cell\nAACG-1,β cell\nACGT-1,unassigned\n",
 }
 
 
@@ -63,7 +63,7 @@ REFUSED = {
     "mixed delimiters": ("barcode,label\nAAAC-1,B\nAACG-1;T\n", "'AACG-1;T'"),
     "unquoted comma": ("barcode,label\nAAAC-1,T, CD4\nAACG-1,T, CD8\n", "line 2 has more values"),
     "open quote": ('barcode,label\nAAAC-1,"B\nAACG-1,T\n', "line 2 has a stray quotation mark"),
-    "two stray quotes": ('barcode,label\nAAAC-1,"B\nAACG-1,T"\n', "line 2 runs over several lines"),
+    "two stray quotes": ('barcode,label\nAAAC-1,"B\nAACG-1,T"\n', "line 2.* holds a line break"),
     "barcodes alone": ("AAAC-1\nAACG-1\n", "no column of labels"),
     "two label columns": ("barcode,label,cell_type\nAAAC-1,B,T\n", "'label', 'cell_type'.*--label-column"),
     "no plain label column": ("barcode,coarse,fine\nAAAC-1,T,CD4\n", "'coarse', 'fine'.*--label-column"),
@@ -101,7 +101,7 @@ def test_numbered_cells_are_told_from_row_numbers_and_labels(read):
         read('"","who","label"\n1,4,B\n2,5,T\n', cells)
 
 
-TEXT = st.text("=+-@'\",; \t#a1β", min_size=1, max_size=5).filter(lambda text: text == text.strip())
+TEXT = st.text("=+-@'\",; #a1β", min_size=1, max_size=5).filter(lambda text: text == text.strip())
 
 
 @given(st.dictionaries(TEXT, TEXT, min_size=1, max_size=4))
