@@ -4,9 +4,9 @@ import hashlib
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from anndata import AnnData
 
+from .._graph.run import Run
 from .._grasp import design
 from .labels import Labels, Unlabeled, read_batches, read_labels
 
@@ -28,7 +28,7 @@ class Attributes:
         return hashlib.sha256(b"".join(codes.tobytes() for codes in self.codes().values())).hexdigest()
 
     def filled(
-        self, points: np.ndarray, empty: np.ndarray, seed: int, device: torch.device
+        self, points: np.ndarray, empty: np.ndarray, run: Run
     ) -> dict[str, np.ndarray]:
         """The codes, with missing groups predicted by scSemiGCN. Empty and unplaced cells get the group -1."""
         codes = self.codes()
@@ -37,7 +37,7 @@ class Attributes:
             # This imports torch-geometric, which takes seconds.
             from .._annotate.pipeline import fill_labels
 
-            group[~empty] = fill_labels(points[~empty], group[~empty], codes["batch"][~empty], seed, device)
+            group[~empty] = fill_labels(points[~empty], group[~empty], codes["batch"][~empty], run.seed, run.device)
         self.refuse_confounded("group", group)
         return codes
 

@@ -2,7 +2,6 @@
 
 import hashlib
 from dataclasses import dataclass
-from numbers import Integral
 
 import numpy as np
 import torch
@@ -10,7 +9,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from .._graph.attribute import attribute_graphs
-from . import report, slots
+from . import arguments, report, slots
 from .expression import Expression
 from .grasp_attributes import Attributes
 
@@ -65,13 +64,12 @@ def request_graphs(
     chosen: bool,
 ) -> GraphRequest:
     slots.check_key_added(key)
-    if not isinstance(n_neighbors, Integral) or n_neighbors < 1:
-        raise ValueError(f"n_neighbors must be a whole number of at least 1, not {n_neighbors!r}.")
+    n_neighbors = arguments.count("n_neighbors", n_neighbors)
     digest = hashlib.sha256(f"{expression.fingerprint}{attributes.fingerprint()}".encode())
     points = None if use_rep is None else slots.representation(adata, use_rep)
     if points is not None:
         digest.update(points.data)
-    return GraphRequest(key, int(n_neighbors), use_rep, points, digest.hexdigest(), chosen)
+    return GraphRequest(key, n_neighbors, use_rep, points, digest.hexdigest(), chosen)
 
 
 def earlier_graphs(

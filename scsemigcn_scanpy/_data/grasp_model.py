@@ -9,11 +9,14 @@ from scipy import sparse
 
 from .._graph import blocks
 from .._graph.reduce import TOTAL
+from .._graph.run import Run
+from .._graph.sampling import spread_sample
 from .._grasp import design
 from .._grasp.fit import TRAINING_CELLS, Fitted
 from .._grasp.model import Embedder
+from .._grasp.settings import Settings
 from .._grasp.target import make_target
-from .._grasp.train import Cells, Run
+from .._grasp.train import Cells
 from .expression import Expression
 from .grasp_attributes import Attributes
 from .model import model_record
@@ -29,18 +32,21 @@ def training_cells(
     codes: dict[str, np.ndarray],
     graphs: dict[str, sparse.csr_matrix],
     genes: int | np.ndarray,
+    settings: Settings,
     run: Run,
 ) -> Cells:
     """A sample of the cells with the expression of the decoded genes. Its neighbours come from all cells."""
     usable = np.flatnonzero(~expression.empty)
+    unplaced = usable[codes["group"][usable] < 0]
+    codes = codes | {"group": design.with_populations(codes["group"], unplaced, reduced, graphs["cross_batch"])}
     strata = design.joint(*(values[usable] for values in codes.values()))
     most = int(np.clip(TRAINING_VALUES // expression.stored_per_cell, TRAINING_CELLS // 4, TRAINING_CELLS))
-    chosen = design.balanced_sample(strata, most, run.random)
+    chosen = spread_sample(strata, most, run.random())
     sample = expression.rows(usable[chosen])
     if expression.kind == "normalised":
         sample = blocks.log_normalise(sample, TOTAL)
     target = make_target(sample, design.joint(strata[chosen]), genes, counts=expression.kind == "counts")
-    own_graphs = {name: graphs[run.settings.graph(name)] for name in codes}
+    own_graphs = {name: graphs[settings.graph(name)] for name in codes}
     return Cells(reduced, codes, own_graphs, usable[chosen], target)
 
 

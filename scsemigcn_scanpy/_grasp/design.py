@@ -1,8 +1,13 @@
-"""How batches, groups and conditions overlap, and which cells to learn from."""
+"""How batches, groups and conditions overlap."""
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
+
+from .._graph import csr
+from .._graph.neighbours import nearest_others
+
+SMALLEST_POPULATION = 10
 
 
 def families(batch: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -22,6 +27,25 @@ def confounded(batch: np.ndarray, other: np.ndarray) -> bool:
     return families(batch, other).max() == batch.max()
 
 
+def with_populations(
+    group: np.ndarray, unplaced: np.ndarray, points: np.ndarray, cross_batch: sparse.csr_matrix
+) -> np.ndarray:
+    """Give each connected population among the `unplaced` cells a new code after those of `group`.
+
+    A discriminator that knew only the labelled groups would scatter such cells among them.
+    """
+    if len(unplaced) < SMALLEST_POPULATION:
+        return group
+    index = nearest_others(points[unplaced], SMALLEST_POPULATION)[0]
+    links = csr.from_neighbours(index, np.ones(index.shape, np.float32))
+    links = links.minimum(links.T) + cross_batch[unplaced][:, unplaced]
+    population = connected_components(links, directed=False)[1]
+    large = np.bincount(population)[population] >= SMALLEST_POPULATION
+    extended = group.copy()
+    extended[unplaced[large]] = group.max() + 1 + np.unique(population[large], return_inverse=True)[1]
+    return extended
+
+
 def joint(*codes: np.ndarray) -> np.ndarray:
     """One code for each combination that occurs."""
     combined = np.zeros(len(codes[0]), np.int64)
@@ -33,11 +57,3 @@ def joint(*codes: np.ndarray) -> np.ndarray:
 def membership(codes: np.ndarray) -> sparse.csr_matrix:
     """Levels by cells, with a 1 where the cell has the level."""
     return sparse.csr_matrix((np.ones(len(codes), np.float32), (codes, np.arange(len(codes)))))
-
-
-def balanced_sample(strata: np.ndarray, most: int, random: np.random.Generator) -> np.ndarray:
-    """Sorted positions of at most `most` cells. Small strata are favoured, so that rare types are not lost."""
-    if len(strata) <= most:
-        return np.arange(len(strata))
-    keys = random.exponential(size=len(strata)) * np.sqrt(np.bincount(strata))[strata]
-    return np.sort(np.argpartition(keys, most)[:most])

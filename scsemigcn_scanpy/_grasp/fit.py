@@ -6,15 +6,18 @@ import numpy as np
 import torch
 from scipy import sparse
 
+from .._graph.run import Run
+from .._graph.sampling import spread_sample
 from . import design
 from .matching import apply_matching, fit_matching
 from .model import Embedder, Generator
 from .network import Splitter, seeded
+from .settings import Settings
 from .start import blank_decoder, prepared_decoder
-from .train import Cells, Run, refit_decoder, train_jointly
+from .train import Cells, refit_decoder, train_jointly
 
 TRAINING_CELLS = 20_000
-ANCHORS = 4096
+ANCHORS = 4000
 # The typical length of an encoded cell.
 INPUT_SIZE = 10.0
 
@@ -27,21 +30,21 @@ class Fitted:
     decoder_losses: list[dict[str, float]]
 
 
-def fit(cells: Cells, run: Run) -> Fitted:
-    settings, target = run.settings, cells.target
+def fit(cells: Cells, settings: Settings, run: Run) -> Fitted:
+    target = cells.target
     scale = INPUT_SIZE / (float(np.linalg.norm(cells.reduced[cells.rows], axis=1).mean()) + 1e-12)
     cells = replace(cells, reduced=cells.reduced * np.float32(scale))
-    with seeded(int(run.random.integers(2**31))):
+    with seeded(run.seed):
         splitter = Splitter(
             cells.reduced.shape[1], {name: int(c.max()) + 1 for name, c in cells.codes.items()}, settings
         )
     splitter.to(run.device)
-    decoder = blank_decoder(splitter.widths, target, run)
+    decoder = blank_decoder(splitter.widths, target, settings, run)
     decoder.whitening *= 3 / INPUT_SIZE
-    losses, decoder_losses = train_jointly(splitter, decoder, cells, run), []
+    losses, decoder_losses = train_jointly(splitter, decoder, cells, settings, run), []
 
     strata = design.joint(*cells.codes.values())[cells.rows]
-    anchors = cells.rows[design.balanced_sample(strata, ANCHORS, run.random)]
+    anchors = cells.rows[spread_sample(strata, ANCHORS, run.random())]
     messages = {
         name: _messages(splitter, cells.reduced, graph, anchors, run) for name, graph in cells.graphs.items()
     }
@@ -53,9 +56,9 @@ def fit(cells: Cells, run: Run) -> Fitted:
         embedder = replace(embedder, matching=matching)
         parts = apply_matching(matching, parts, posteriors)
         decoder = prepared_decoder(
-            parts, {name: c[cells.rows] for name, c in cells.codes.items()}, target, run
+            parts, cells.reduced[cells.rows], {name: c[cells.rows] for name, c in cells.codes.items()}, target, settings, run
         )
-        decoder_losses = refit_decoder(decoder, np.hstack(list(parts.values())), target, run)
+        decoder_losses = refit_decoder(decoder, np.hstack(list(parts.values())), target, settings, run)
 
     centres = {
         name: _centres(parts[name], codes[cells.rows], codes.max() + 1) for name, codes in cells.codes.items()

@@ -24,9 +24,13 @@ UNKNOWN_WIDTH = 16
 GROUP_DETAIL = 8
 # How far the groups' centres are from the origin, in units of the spread inside a group before filtering.
 GROUP_SPREAD = 8.0
-GROUP_EVEN = 0.5
+GROUP_EVEN = 0.25
 UNKNOWN_SIZE = 0.7
 NEGLIGIBLE = 1e-3
+SHORT = 0.05
+GAMMA = 1
+WA=1
+TEMP=1
 
 
 def fit_matching(raw: Arrays, posteriors: Arrays, families: np.ndarray) -> dict[str, Arrays]:
@@ -47,9 +51,12 @@ def fit_matching(raw: Arrays, posteriors: Arrays, families: np.ndarray) -> dict[
         maps = {"strata": strata, "effects": effects, "basis": basis}
         maps |= _transports(residual @ basis, weights, group_of * (name == "group"))
         matched = _residual(maps, latent, posteriors)
+        if name in ("group", "unknown"):
+            maps["whitening"] = matrix_power(_regular(matched.T @ matched / len(matched)), -0.5)
+            matched = _steadied(matched, maps["whitening"])
         if name == "group":
             maps["filters"] = _specific_filters(matched, posteriors[name]) / _size(matched)
-            maps["centres"] = _group_centres(_class_means(latent, posteriors[name]))
+            maps["centres"] = _group_centres(_class_means(latent, posteriors[name]), posteriors[name].sum(0))
         elif name == "unknown":
             maps["filters"] = np.eye(basis.shape[1])[None] * UNKNOWN_SIZE / _size(matched)
         else:
@@ -69,12 +76,14 @@ def apply_matching(fitted: Mapping[str, Arrays], raw: Arrays, posteriors: Arrays
     for name, latent in raw.items():
         maps = fitted[name]
         residual = _residual(maps, latent, posteriors)
+        if "whitening" in maps:
+            residual = _steadied(residual, maps["whitening"])
         shares = posteriors[name] if name == "group" else np.ones((len(latent), 1))
         final = np.zeros_like(residual)
         for share, keep in zip(shares.T, maps["filters"], strict=True):
             rows = np.flatnonzero(share > NEGLIGIBLE)
             final[rows] += (share[rows, None] - NEGLIGIBLE) * (residual[rows] @ keep)
-        latents[name] = final + posteriors[name] @ maps["centres"] if name in posteriors else final
+        latents[name] = final + _soft(posteriors[name], name) @ maps["centres"] if name in posteriors else final
     return latents
 
 
@@ -98,6 +107,11 @@ def _residual(maps: Arrays, latent: np.ndarray, posteriors: Arrays) -> np.ndarra
         rows = np.flatnonzero(weight)
         matched[rows] += weight[rows, None] * ((residual[rows] - shift) @ move - residual[rows])
     return matched
+
+
+def _steadied(residual: np.ndarray, whitening: np.ndarray) -> np.ndarray:
+    """Bring residuals to about one length. Strata of one covariance still differ in how noisy their worst cells are."""
+    return residual / (np.square(residual @ whitening).mean(1, keepdims=True) + SHORT) ** (GAMMA / 2)
 
 
 def _design(posteriors: Arrays) -> np.ndarray:
@@ -147,11 +161,18 @@ def _specific_filters(residual: np.ndarray, posterior: np.ndarray) -> np.ndarray
     return np.stack(filters)
 
 
-def _group_centres(means: np.ndarray) -> np.ndarray:
+def _soft(p, name):
+    p = p ** (1 / TEMP) if name == "group" else p
+    return p / p.sum(1, keepdims=True)
+
+
+def _group_centres(means: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Spread the class means more evenly, keeping which are near which."""
-    left, values, right = np.linalg.svd(means - means.mean(0), full_matrices=False)
-    centres = (left * values**GROUP_EVEN) @ right
-    return centres * GROUP_SPREAD / _size(centres)
+    shares = (sizes + PRIOR_CELLS) / (sizes + PRIOR_CELLS).sum()
+    u = shares**WA / (shares**WA).sum()
+    centres = means - u @ means
+    centres = centres @ matrix_power(_regular(centres.T * u @ centres), (GROUP_EVEN - 1) / 2)
+    return centres * GROUP_SPREAD / (np.sqrt(shares @ np.square(centres).sum(1)) + 1e-6)
 
 
 def _class_means(latent: np.ndarray, posterior: np.ndarray) -> np.ndarray:

@@ -79,7 +79,8 @@ class Decoder(nn.Module):
         self.n_linear = n_linear
         n_context = min(MOST_CONTEXT, MOST_PRODUCTS // max(n_linear, 1))
         self.hidden = Residual(n_in - n_linear, n_hidden, n_hidden)
-        self.genes = nn.Linear(n_hidden + n_linear * (1 + n_context), n_genes)
+        self.genes = nn.Linear(n_hidden, n_genes)
+        self.batch_effects = nn.Parameter(torch.zeros(n_genes, n_linear * (1 + n_context)))
         self.register_buffer("centre", torch.zeros(n_in))
         self.register_buffer("whitening", torch.eye(n_in))
         self.register_buffer("context", torch.zeros(n_in, n_context))
@@ -89,8 +90,8 @@ class Decoder(nn.Module):
     def forward(self, parts: Tensor, n_genes: int | None = None) -> Tensor:
         """Decode the first `n_genes`, or all."""
         hidden = self.hidden((parts - self.centre) @ self.whitening[:, self.n_linear :])
-        features = torch.cat([hidden, self.linear_features(parts)], 1)
-        return nn.functional.linear(features, self.genes.weight[:n_genes], self.genes.bias[:n_genes])
+        free = nn.functional.linear(hidden, self.genes.weight[:n_genes], self.genes.bias[:n_genes])
+        return free.addmm(self.linear_features(parts), self.batch_effects[:n_genes].T)
 
     def linear_features(self, parts: Tensor) -> Tensor:
         parts = parts - self.centre

@@ -1,12 +1,7 @@
 """Minibatches and the stopping rule."""
 
-from collections.abc import Callable, Iterable
-from typing import TypeAlias
-
 import numpy as np
 import torch
-
-Progress: TypeAlias = Callable[[Iterable[int], str], Iterable[int]]
 
 # Small data is passed over several times in an epoch, so that an epoch always makes headway.
 FEWEST_STEPS = 16

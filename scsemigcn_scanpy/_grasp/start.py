@@ -4,52 +4,66 @@ import numpy as np
 import torch
 from scipy import linalg
 
+from .._graph.run import Run
 from . import design
 from .matching import Arrays, matrix_power
 from .network import Decoder, seeded
+from .settings import Settings
 from .target import Target
-from .train import Run
 
 # Directions of a latent with less variance than this are not blown up.
 SMALLEST_VARIANCE = 0.05
 # A stratum of this many cells counts half as much as a very large one.
-HALF_WEIGHT_CELLS = 20
-RIDGE = 0.1
+HALF_WEIGHT_CELLS = 100
+RIDGE = 0.6
+SHARED = 1e-4
+WI=.25
 
 
-def blank_decoder(widths: dict[str, int], target: Target, run: Run) -> Decoder:
+def blank_decoder(widths: dict[str, int], target: Target, settings: Settings, run: Run) -> Decoder:
     """A decoder that gives every cell the mean expression."""
-    n_linear = widths["batch"] if run.settings.linear_batch else 0
-    with seeded(int(run.random.integers(2**31))):
-        decoder = Decoder(sum(widths.values()), n_linear, target.values.shape[1], run.settings.hidden_width)
+    n_linear = widths["batch"] if settings.linear_batch else 0
+    with seeded(run.seed):
+        decoder = Decoder(sum(widths.values()), n_linear, target.values.shape[1], settings.hidden_width)
     decoder.genes.bias.data.copy_(torch.from_numpy(target.baseline()))
     return decoder.to(run.device)
 
 
 @torch.no_grad()
-def prepared_decoder(parts: Arrays, codes: Arrays, target: Target, run: Run) -> Decoder:
+def prepared_decoder(parts: Arrays, reduced: np.ndarray, codes: Arrays, target: Target, settings: Settings, run: Run) -> Decoder:
     """A decoder for these final latents, which already knows the batch effects."""
-    decoder = blank_decoder({name: part.shape[1] for name, part in parts.items()}, target, run)
+    decoder = blank_decoder({name: part.shape[1] for name, part in parts.items()}, target, settings, run)
     # The wide gaps between classes and the fine detail inside them must reach it on one scale.
     covariances = {name: np.cov(part.T) for name, part in parts.items()}
     whitening = [matrix_power(c + SMALLEST_VARIANCE * np.eye(len(c)), -0.5) for c in covariances.values()]
     decoder.whitening.copy_(torch.from_numpy(linalg.block_diag(*whitening)))
     decoder.centre.copy_(torch.from_numpy(np.hstack([part.mean(0) for part in parts.values()])))
 
-    variances, axes = (x[..., -decoder.context.shape[1] :] for x in np.linalg.eigh(covariances["group"]))
-    first = parts["batch"].shape[1]
-    # Weighing the axes by their spread restores the likeness of related types, which matching evened out.
-    context = axes * np.sqrt(np.abs(variances) / (np.square(variances).sum() + 1e-12))
-    decoder.context[first : first + len(axes)] = torch.from_numpy(context)
+    first, context = parts["batch"].shape[1], _likeness(parts, reduced, decoder.context.shape[1])
+    decoder.context[first : first + len(context), : context.shape[1]] = torch.from_numpy(context)
 
     features = decoder.linear_features(run.tensor(np.hstack(list(parts.values())))).cpu().numpy()
-    effects, offset = batch_effects(features, codes, target)
-    decoder.genes.weight[:, -len(effects) :] = torch.from_numpy(effects.T)
+    effects, offset = batch_effects(features, first, codes, target)
+    decoder.batch_effects.copy_(torch.from_numpy(effects.T))
     decoder.genes.bias -= run.tensor(offset.astype(np.float32))
     return decoder
 
 
-def batch_effects(features: np.ndarray, codes: Arrays, target: Target) -> tuple[np.ndarray, np.ndarray]:
+def _likeness(parts: Arrays, reduced: np.ndarray, n_axes: int) -> np.ndarray:
+    """The map from z_group to the main axes of the expression that it explains, with total variance 1.
+
+    Types that are alike in expression tend to respond alike, and z_group has evened that likeness out.
+    """
+    centred = np.hstack([parts["group"], *(part for name, part in parts.items() if name != "group")]).astype(float)
+    centred -= centred.mean(0)
+    covariance, width = centred.T @ centred / len(centred), parts["group"].shape[1]
+    damping = SMALLEST_VARIANCE * np.eye(len(covariance))
+    slopes = np.linalg.solve(covariance + damping, centred.T @ reduced / len(centred))[:width]
+    variances, axes = np.linalg.eigh(slopes.T @ covariance[:width, :width] @ slopes)
+    return slopes @ axes[:, -n_axes:] / np.sqrt(variances[-n_axes:].sum() + 1e-12)
+
+
+def batch_effects(features: np.ndarray, n_shared: int, codes: Arrays, target: Target) -> tuple[np.ndarray, np.ndarray]:
     """Regress the strata's profiles on `features`, given group and condition; also what that adds to the mean.
 
     Left to gradient descent, fold changes are learned group by group, and miss a group that a batch lacks.
@@ -60,6 +74,10 @@ def batch_effects(features: np.ndarray, codes: Arrays, target: Target) -> tuple[
     predictors = np.hstack([members @ features, *(table.toarray() for table in others)]) / sizes[:, None]
     weighted = predictors.T * sizes / (sizes + HALF_WEIGHT_CELLS)
     ridge = np.diag(np.where(np.arange(len(weighted)) < width, RIDGE, 1e-6))
+    ridge[range(n_shared), range(n_shared)] = SHARED
+    # Cells scatter around their stratum's mean features, and a large coefficient would amplify that.
+    scatter = features - members.T @ predictors[:, :width]
+    ridge[:width, :width] += WI * scatter.T @ scatter * (sizes / (sizes + HALF_WEIGHT_CELLS)).sum() / sizes.sum()
     effects = np.linalg.solve(weighted @ predictors + ridge, weighted @ target.profiles(members))[:width]
     if target.shape is None:
         return effects, np.zeros(effects.shape[1])

@@ -1,16 +1,17 @@
 """Joint training of all networks, and the decoder's refit on the final latents."""
 
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, permutations
 
 import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
 
+from .._graph.run import Run
 from . import losses
 from .network import Decoder, Splitter
-from .schedule import Plateau, Progress, minibatches
+from .schedule import Plateau, minibatches
 from .settings import Settings
 from .target import Target
 
@@ -25,6 +26,7 @@ TOL1 = 0.02
 TOL2 = 2e-4
 DECAY = 0.1
 LR2 = 5
+BLR = 0.1
 
 
 @dataclass(frozen=True)
@@ -38,20 +40,9 @@ class Cells:
     target: Target
 
 
-@dataclass(frozen=True)
-class Run:
-    settings: Settings
-    random: np.random.Generator
-    device: torch.device
-    progress: Progress
-
-    def tensor(self, array: np.ndarray) -> Tensor:
-        return torch.as_tensor(array, device=self.device)
-
-
-def train_jointly(splitter: Splitter, decoder: Decoder, cells: Cells, run: Run) -> list[dict[str, float]]:
+def train_jointly(splitter: Splitter, decoder: Decoder, cells: Cells, settings: Settings, run: Run) -> list[dict[str, float]]:
     """Minimise the reconstruction, alignment and discriminator losses; returns their means in each epoch."""
-    settings = run.settings
+    random = run.random()
     slow: list[Tensor] = []
     fast: list[Tensor] = list(decoder.parameters())
     for name, weights in splitter.named_parameters():
@@ -60,14 +51,13 @@ def train_jointly(splitter: Splitter, decoder: Decoder, cells: Cells, run: Run) 
     groups = [{"params": slow}, {"params": fast, "lr": FRESH * settings.learning_rate}]
     optimiser = torch.optim.Adam(groups, settings.learning_rate, fused=True)
     plateau = Plateau(optimiser, TOL1)
-    class_weights = {
-        name: run.tensor(_class_weights(c[cells.rows], c.max() + 1)) for name, c in cells.codes.items()
-    }
+    objective = Objective(decoder, cells, settings, run)
     history = []
     for _ in run.progress(range(settings.max_epochs), "GRASP"):
         steps = []
-        for batch in minibatches(np.arange(len(cells.rows)), settings.minibatch, run.random):
-            terms = _joint_losses(splitter, decoder, cells, batch, class_weights, run)
+        for batch in minibatches(np.arange(len(cells.rows)), settings.minibatch, random):
+            parts, scores = _split(splitter, cells, cells.rows[batch], random, run)
+            terms = objective(parts, scores, batch)
             optimiser.zero_grad()
             terms["total"].backward()
             optimiser.step()
@@ -78,18 +68,20 @@ def train_jointly(splitter: Splitter, decoder: Decoder, cells: Cells, run: Run) 
     return history
 
 
-def refit_decoder(decoder: Decoder, parts: np.ndarray, target: Target, run: Run) -> list[dict[str, float]]:
+def refit_decoder(decoder: Decoder, parts: np.ndarray, target: Target, settings: Settings, run: Run) -> list[dict[str, float]]:
     """Train the decoder alone, until its loss on cells set aside stops falling."""
-    settings, inputs = run.settings, run.tensor(parts)
-    order = run.random.permutation(len(parts))
+    random, inputs = run.random(), run.tensor(parts)
+    order = random.permutation(len(parts))
     aside, used = np.split(order, [max(1, min(len(order) // 16, 500))])
     rate = LR2 * settings.learning_rate
-    optimiser = torch.optim.AdamW(decoder.parameters(), rate, weight_decay=DECAY, fused=True)
+    free = [*decoder.hidden.parameters(), *decoder.genes.parameters()]
+    groups = [{"params": free}, {"params": [decoder.batch_effects], "lr": BLR * rate}]
+    optimiser = torch.optim.AdamW(groups, rate, weight_decay=DECAY, fused=True)
     plateau = Plateau(optimiser, TOL2)
     history = []
     for _ in run.progress(range(settings.max_epochs), "GRASP's decoder"):
         steps = []
-        for batch in minibatches(used, settings.minibatch, run.random):
+        for batch in minibatches(used, settings.minibatch, random):
             loss = _reconstruction(decoder(inputs[batch]), target, batch, run)
             optimiser.zero_grad()
             loss.backward()
@@ -103,51 +95,57 @@ def refit_decoder(decoder: Decoder, parts: np.ndarray, target: Target, run: Run)
     return history
 
 
-def _joint_losses(
-    splitter: Splitter,
-    decoder: Decoder,
-    cells: Cells,
-    batch: np.ndarray,
-    class_weights: dict[str, Tensor],
-    run: Run,
-) -> dict[str, Tensor]:
-    settings, rows = run.settings, cells.rows[batch]
-    codes = {name: run.tensor(values[rows]) for name, values in cells.codes.items()}
+def _split(
+    splitter: Splitter, cells: Cells, rows: np.ndarray, random: np.random.Generator, run: Run
+) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    """The parts and class scores of these cells, each with a few of its neighbours in each graph."""
     with torch.no_grad():
         # Neighbours pass no gradient back to the encoder, which makes them nearly free.
-        drawn = {name: _draw_neighbours(graph, rows, run.random) for name, graph in cells.graphs.items()}
+        drawn = {name: _draw_neighbours(graph, rows, random) for name, graph in cells.graphs.items()}
         others = {name: splitter.encoder(run.tensor(cells.reduced[index])) for name, index in drawn.items()}
     lists = torch.arange(len(rows) * SAMPLED_NEIGHBOURS, device=run.device).view(len(rows), -1)
-    parts, scores = splitter(
-        splitter.encoder(run.tensor(cells.reduced[rows])), others, dict.fromkeys(others, lists)
-    )
+    return splitter(splitter.encoder(run.tensor(cells.reduced[rows])), others, dict.fromkeys(others, lists))
 
-    means = {name: losses.class_means(parts[name], scores[name].detach().softmax(1)) for name in codes}
-    pull = sum((parts[name] - means[name]).square().mean() for name in codes if name != "group")
-    if settings.alignment == "cosine":
-        alignment = sum(losses.cosine_overlap(*pair) for pair in combinations(parts.values(), 2))
-    else:
-        # Samples nested in conditions cannot be independent of them; matching deals with that pair.
-        pairs = [pair for other in codes if other != "group" for pair in (("group", other), (other, "group"))]
-        alignment = sum(
-            losses.kernel_dependence(parts[own], codes[other], codes[own]) for own, other in pairs
-        )
-    if settings.match:
-        parts |= {name: torch.lerp(mean, parts[name], DETAIL) for name, mean in means.items()}
-    decoded = decoder(torch.cat(list(parts.values()), 1), GUIDING_GENES if settings.match else None)
-    reconstruction = _reconstruction(decoded, cells.target, batch, run)
-    classes = {
-        f"discriminator_{name}": losses.discriminator(scores[name], codes[name], class_weights[name])
-        for name in codes
-    }
-    total = settings.reconstruction_weight * reconstruction + settings.alignment_weight * alignment
-    total = total + settings.pull * pull + sum(classes.values())
-    return {
-        "total": total,
-        "reconstruction": reconstruction,
-        "alignment": torch.as_tensor(alignment),
-        **classes,
-    }
+
+class Objective:
+    """The losses of joint training, and their weighted total."""
+
+    def __init__(self, decoder: Decoder, cells: Cells, settings: Settings, run: Run) -> None:
+        self.decoder, self.target, self.settings, self.run = decoder, cells.target, settings, run
+        self.codes = {name: run.tensor(codes[cells.rows]) for name, codes in cells.codes.items()}
+        self.class_weights = {
+            name: run.tensor(_class_weights(codes[cells.rows], codes.max() + 1))
+            for name, codes in cells.codes.items()
+        }
+
+    def __call__(
+        self, parts: dict[str, Tensor], scores: dict[str, Tensor], batch: np.ndarray
+    ) -> dict[str, Tensor]:
+        settings = self.settings
+        codes = {name: values[batch] for name, values in self.codes.items()}
+        means = {name: losses.class_means(parts[name], scores[name].detach().softmax(1)) for name in codes}
+        pull = sum((parts[name] - means[name]).square().mean() for name in codes if name != "group")
+        alignment = self._alignment(parts, codes)
+        if settings.match:
+            parts = parts | {name: torch.lerp(mean, parts[name], DETAIL) for name, mean in means.items()}
+        decoded = self.decoder(torch.cat(list(parts.values()), 1), GUIDING_GENES if settings.match else None)
+        reconstruction = _reconstruction(decoded, self.target, batch, self.run)
+        classes = {
+            f"discriminator_{name}": losses.discriminator(scores[name], codes[name], weights)
+            for name, weights in self.class_weights.items()
+        }
+        total = settings.reconstruction_weight * reconstruction + settings.alignment_weight * alignment
+        total = total + settings.pull * pull + sum(classes.values())
+        return {"total": total, "reconstruction": reconstruction, "alignment": alignment, **classes}
+
+    def _alignment(self, parts: dict[str, Tensor], codes: dict[str, Tensor]) -> Tensor:
+        if self.settings.alignment == "cosine":
+            terms = [losses.cosine_overlap(*pair) for pair in combinations(parts.values(), 2)]
+        else:
+            # Samples nested in conditions cannot be independent of them; matching deals with that pair.
+            pairs = [pair for other in codes if other != "group" for pair in permutations(("group", other))]
+            terms = [losses.kernel_dependence(parts[own], codes[other], codes[own]) for own, other in pairs]
+        return torch.stack(terms).sum()
 
 
 def _reconstruction(decoded: Tensor, target: Target, batch: np.ndarray, run: Run) -> Tensor:

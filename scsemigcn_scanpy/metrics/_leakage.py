@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._data import report, runtime, slots
+from .._data import arguments, report, runtime, slots
 from .._data.grasp_slots import cell_positions, latent_keys
 from .._data.labels import Unlabeled, read_batches, read_labels
 from .._grasp.probe import Probe, leakage_table
@@ -59,8 +59,7 @@ def leakage(
     -------
     A table with a row for each latent and a column for each covariate. NaN means too few cells.
     """
-    if probe not in get_args(Probe):
-        raise ValueError(f"probe must be one of {report.examples(get_args(Probe))}, not {probe!r}.")
+    arguments.one_of("probe", probe, get_args(Probe))
     if batch_key is None or group_key is None or latents is None:
         params = slots.result(adata, key, "tl.grasp")["params"]
         batch_key, group_key = batch_key or params["batch_key"], group_key or params["group_key"]

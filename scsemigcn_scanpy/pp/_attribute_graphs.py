@@ -11,6 +11,7 @@ from .._data.labels import Unlabeled
 from .._data.reduction import reduce
 
 
+@runtime.clear_memory_errors()
 def attribute_graphs(
     adata: AnnData,
     batch_key: str,
@@ -75,7 +76,7 @@ def attribute_graphs(
     `uns["attribute_graphs"]`
         The settings, and a fingerprint of the input.
     """
-    seed, chosen_device = runtime.read_seed(rng), runtime.read_device(device)
+    run = runtime.read_run(rng, device)
     source = Source(layer, use_raw, mask_var, values)
     expression = read_expression(adata, source)
     attributes = read_attributes(adata, batch_key, group_key, condition_key, unlabeled)
@@ -83,11 +84,11 @@ def attribute_graphs(
     request = request_graphs(
         adata, expression, attributes, key=key, n_neighbors=n_neighbors, use_rep=use_rep, chosen=True
     )
-    points = reduce(expression, seed)[1] if request.points is None else request.points
+    points = reduce(expression, run.seed)[1] if request.points is None else request.points
     graphs = request.build(
-        points, attributes.filled(points, expression.empty, seed, chosen_device), chosen_device
+        points, attributes.filled(points, expression.empty, run), run.device
     )
 
     adata = slots.target(adata, copy=copy)
-    request.write(adata, graphs, {**attributes.params(), **source.params(), "rng": seed})
+    request.write(adata, graphs, {**attributes.params(), **source.params(), "rng": run.seed})
     return adata if copy else None

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._data import report, runtime, slots
+from .._data import arguments, report, runtime, slots
 from .._data.expression import Expression, Kind, Source, read_expression
 from .._data.grasp_attributes import read_attributes
 from .._data.grasp_graphs import DEFAULT_KEY, earlier_graphs
@@ -19,6 +19,7 @@ from .._data.reduction import reduce
 from .._grasp.settings import PRESETS, Settings
 
 
+@runtime.clear_memory_errors()
 def grasp(
     adata: AnnData,
     batch_key: str,
@@ -104,8 +105,9 @@ def grasp(
     prefix = "z" if key_added is None else key_added
     slots.check_key_added(prefix)
     key = "grasp" if prefix == "z" else prefix
-    settings = _settings(preset, max_epochs)
-    seed, chosen_device = runtime.read_seed(rng), runtime.read_device(device)
+    arguments.one_of("preset", preset, PRESETS)
+    settings = replace(PRESETS[preset], max_epochs=arguments.count("max_epochs", max_epochs))
+    run = runtime.read_run(rng, device)
     source = Source(layer, use_raw, mask_var, values)
     expression = read_expression(adata, source)
     decoded = _decoded_genes(genes, expression)
@@ -118,16 +120,14 @@ def grasp(
     from .._data.grasp_model import model_arrays, training_cells
     from .._grasp.fit import fit
     from .._grasp.probe import quick_leakage
-    from .._grasp.train import Run
 
-    reducer, reduced = reduce(expression, seed)
-    codes = attributes.filled(reduced, expression.empty, seed, chosen_device)
-    graphs = stored or request.build(reduced, codes, chosen_device)
-    run = Run(settings, np.random.default_rng(seed), chosen_device, report.progress)
-    fitted = fit(training_cells(expression, reduced, codes, graphs, decoded, run), run)
+    reducer, reduced = reduce(expression, run.seed)
+    codes = attributes.filled(reduced, expression.empty, run)
+    graphs = stored or request.build(reduced, codes, run.device)
+    fitted = fit(training_cells(expression, reduced, codes, graphs, decoded, settings, run), settings, run)
     latents = fitted.embedder(reduced)
 
-    inputs = {**attributes.params(), **source.params(), "rng": seed}
+    inputs = {**attributes.params(), **source.params(), "rng": run.seed}
     params = slots.params(
         **inputs,
         prefix=prefix,
@@ -138,7 +138,7 @@ def grasp(
         graphs_key=graphs_key,
     )
     names = latent_keys(params)
-    scores = quick_leakage([latents[name] for name in names], codes, seed)
+    scores = quick_leakage([latents[name] for name in names], codes, run.seed)
     record = {
         "params": params,
         "losses": pd.DataFrame(fitted.losses),
@@ -153,14 +153,6 @@ def grasp(
         request.write(adata, graphs, inputs)
     write_latents(adata, key, record, latents)
     return adata if copy else None
-
-
-def _settings(preset: str, max_epochs: int) -> Settings:
-    if preset not in PRESETS:
-        raise ValueError(f"preset must be one of {report.examples(PRESETS)}, not {preset!r}.")
-    if not isinstance(max_epochs, Integral) or max_epochs < 1:
-        raise ValueError(f"max_epochs must be a whole number of at least 1, not {max_epochs!r}.")
-    return replace(PRESETS[preset], max_epochs=int(max_epochs))
 
 
 def _decoded_genes(genes: int | Sequence[str], expression: Expression) -> int | np.ndarray:
