@@ -63,7 +63,7 @@ def walk(operator: Operator, start: torch.Tensor) -> torch.Tensor:
 
 
 def unlabelled_populations(
-    smooth: np.ndarray, codes: np.ndarray, coverage: Coverage, operator: Operator
+    own: np.ndarray, smooth: np.ndarray, codes: np.ndarray, coverage: Coverage, operator: Operator
 ) -> np.ndarray:
     """Mark connected cells that no label reaches, and that resemble no labelled type.
 
@@ -71,13 +71,15 @@ def unlabelled_populations(
     batch. Those still point towards their type, which the tests on `likeness` and `leaning` look for.
     """
     labelled = codes >= 0
-    members = sparse.csr_matrix((np.ones(labelled.sum()), (codes[labelled], np.flatnonzero(labelled))))
-    centres = (members @ smooth[: members.shape[1]] / np.bincount(codes[labelled])[:, None]).astype(
-        np.float32
+    members = sparse.csr_matrix(
+        (np.ones(labelled.sum(), np.float32), (codes[labelled], range(labelled.sum())))
     )
+    centres = members @ smooth[labelled] / np.bincount(codes[labelled]).astype(np.float32)[:, None]
+    # The graph can pull a type's only label into another type, so its own position counts too.
+    directions = unit_length(np.vstack([centres, members @ own[labelled]]))
     unreached = (coverage.reach < UNREACHED) & ~labelled
     cells = np.flatnonzero(unreached)
-    likeness = (unit_length(smooth[cells]) @ unit_length(centres).T).max(1)
+    likeness = (unit_length(smooth[cells]) @ directions.T).max(1)
     cells, likeness = cells[likeness < LIKE], likeness[likeness < LIKE]
     if len(cells) < SMALLEST_POPULATION:
         return np.zeros(len(codes), bool)

@@ -14,7 +14,7 @@ class Settings:
     smoothing: float = 0.25
     refine: bool = True
     refine_epochs: int = 1
-    refine_rate: float = 0.5
+    refine_rate: float = 0.1
     refine_minibatch: int = 256
     temperature: float = 0.5
     hidden: int = 64

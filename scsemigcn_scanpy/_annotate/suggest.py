@@ -63,7 +63,7 @@ def _uncertainty(
 ) -> tuple[np.ndarray, np.ndarray]:
     """For these cells, the chance that the call is wrong, and whether their population has no label."""
     coverage = novelty.measure_coverage(points, smooth, codes >= 0, operator)
-    novel = novelty.unlabelled_populations(smooth, codes, coverage, operator)[cells]
+    novel = novelty.unlabelled_populations(points, smooth, codes, coverage, operator)[cells]
     given = run.tensor(codes[cells])
     scores = Teacher(run.tensor(points[cells]), run.tensor(smooth[cells]), given)((given >= 0).float()[None])[
         0

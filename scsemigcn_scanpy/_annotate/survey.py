@@ -37,9 +37,11 @@ def survey(
     every_cell: bool = False,
 ) -> Survey:
     """`smooth` is the product of the graph and `own`, the reduced cells."""
-    smoothed = smooth.cpu().numpy()
-    coverage = novelty.measure_coverage(own.cpu().numpy(), smoothed, codes >= 0, operator)
-    novel = novelty.unlabelled_populations(smoothed, codes, coverage, operator) | (empty & (codes < 0))
+    points, smoothed = own.cpu().numpy(), smooth.cpu().numpy()
+    coverage = novelty.measure_coverage(points, smoothed, codes >= 0, operator)
+    novel = novelty.unlabelled_populations(points, smoothed, codes, coverage, operator) | (
+        empty & (codes < 0)
+    )
     traits = Traits(
         np.where(empty, 1, coverage.novelty()), coverage.remoteness(coverage.smooth_distance), novel
     )

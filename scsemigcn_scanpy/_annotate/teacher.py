@@ -6,14 +6,14 @@ Every function fits several models at once, one for each row of `weights`, which
 import torch
 
 # How much of a cell's features comes from its neighbours, in the vote and in the mixture.
-VOTE_SMOOTHING, MIXTURE_SMOOTHING = 0.6, 0.2
+VOTE_SMOOTHING, MIXTURE_SMOOTHING = 0.3, 0.2
 # The two models' shares of the score. Left alone, a mixture drifts from types to clusters.
 VOTE_SHARE, MIXTURE_SHARE = 0.75, 0.5
 RIDGE = 0.01
 # What an unlabelled cell counts for, next to a labelled one.
 UNLABELLED_WEIGHT = 0.1
 SHRINKAGE = 0.2
-ROUNDS = 6
+ROUNDS = 10
 
 
 class Teacher:
@@ -44,7 +44,9 @@ class Teacher:
         return scores
 
 
-def logistic_regression(features: torch.Tensor, given: torch.Tensor, ridge: float, steps: int = 40) -> torch.Tensor:
+def logistic_regression(
+    features: torch.Tensor, given: torch.Tensor, ridge: float, steps: int = 40
+) -> torch.Tensor:
     """Coefficients that minimise cross-entropy plus `ridge / 2` times their squared length.
 
     `given` is each label's weight, as models x cells x classes. Classes are reweighted by the square root of
