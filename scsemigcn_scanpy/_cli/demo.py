@@ -4,6 +4,7 @@ from argparse import Namespace
 
 import pandas as pd
 import scanpy as sc
+from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 
 from .. import datasets, metrics, tl
@@ -56,8 +57,8 @@ def show_grasp() -> None:
         flush=True,
     )
     tl.grasp(adata, "batch", "label")
-    logged = sc.pp.log1p(sc.pp.normalize_total(adata, inplace=False)["X"])
-    adata.obsm["PCA"] = sc.pp.pca(logged.toarray(), n_comps=30)
+    sc.pp.normalize_total(adata)
+    adata.obsm["PCA"] = PCA(30, random_state=0).fit_transform(adata.X.log1p().toarray())
     spaces = ["PCA", "z_batch", "z_group", "z_unknown"]
     _print_table(metrics.leakage(adata, "batch", "cell_type", covariates="hidden_0", latents=spaces), "%.2f")
     print("PCA mixes the factors. GRASP aims to give each a latent of its own.")

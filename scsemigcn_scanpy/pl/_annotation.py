@@ -69,14 +69,18 @@ def annotation(
         given_ax.set_title(f"{given.sum():,} given labels")
         if doubtful.any():
             ring = 3 * max(given_size, _cells.dot_size(10 * doubtful.sum()))
-            given_ax.scatter(*xy[doubtful].T, s=ring, facecolors="none", edgecolors="black", zorder=2)
+            given_ax.scatter(
+                xy[doubtful, 0], xy[doubtful, 1], s=ring, facecolors="none", edgecolors="black", zorder=2
+            )
             legend.append(_cells.key(f"doubtful ({doubtful.sum():,})", color="black", fillstyle="none"))
 
     _cells.scatter(calls_ax, xy[called], color[called], size)
     calls_ax.set_title(f"Calls for {adata.n_obs:,} cells")
     if not called.all():
         cross = max(size, _cells.dot_size(20 * (~called).sum()) / 2)
-        calls_ax.scatter(*xy[~called].T, s=cross, c="black", marker="x", linewidths=0.6, rasterized=True)
+        calls_ax.scatter(
+            xy[~called, 0], xy[~called, 1], s=cross, c="black", marker="x", linewidths=0.6, rasterized=True
+        )
         legend.append(_cells.key(f"unassigned ({(~called).sum():,})", "x", color="black"))
     add_legend(calls_ax, legend)
 

@@ -77,7 +77,7 @@ def graph(
             strip.set_axis_off()
     add_colorbar(panels.axes[-1], drawn, "similarity / mean")
     if groupby is not None:
-        add_legend(panels.axes[-1], _cells.keys(groups, colors), offset=1.25)
+        add_legend(panels.axes[-1], _cells.keys(groups, colors), offset=1.3)
     return panels.finish(show)
 
 

@@ -11,6 +11,12 @@ def shade(ax: Axes, shares: pd.DataFrame, text: np.ndarray, fontsize: float) -> 
     for row, column in np.argwhere(text != ""):
         color = "white" if values[row, column] > 0.55 else "black"
         ax.text(column, row, text[row, column], color=color, size=fontsize, ha="center", va="center")
-    slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-    ax.set_xticks(range(shares.shape[1]), map(str, shares.columns), size=fontsize + 1, **slanted)
+    ax.set_xticks(
+        range(shares.shape[1]),
+        map(str, shares.columns),
+        size=fontsize + 1,
+        rotation=45,
+        ha="right",
+        rotation_mode="anchor",
+    )
     ax.set_yticks(range(shares.shape[0]), map(str, shares.index), size=fontsize + 1)

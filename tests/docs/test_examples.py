@@ -6,7 +6,6 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
-import scanpy as sc
 
 from scsemigcn_scanpy.cli import main
 
@@ -35,7 +34,6 @@ PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sc.settings, "verbosity", sc.settings.verbosity)
     names = {"__name__": "__main__"}
     for line, example in examples(page):
         if isinstance(example, str):
