@@ -127,7 +127,9 @@ def _refine(
 def _weighted_targets(targets: Targets, label_share: float) -> torch.Tensor:
     given = torch.nn.functional.one_hot(targets.codes.clamp(min=0), targets.pseudo.shape[1])
     given = given * (targets.trust * (targets.codes >= 0))[:, None]
-    return torch.lerp(targets.pseudo / targets.pseudo.sum(), given / given.sum(), label_share)
+    # Cells of rare types count more. A weight for each cell, not each class, leaves the probabilities unbiased.
+    pseudo = targets.pseudo * (targets.pseudo @ targets.pseudo.sum(0).clamp(min=1).rsqrt())[:, None]
+    return torch.lerp(pseudo / pseudo.sum(), given / given.sum(), label_share)
 
 
 def _minibatches(

@@ -55,7 +55,10 @@ class Enhanced:
     def __init__(self, links: sparse.csr_matrix, alpha: float, device: torch.device) -> None:
         self.links, self.alpha, self.device = links, alpha, device
         self.factor = transition_factor(links)
-        self._factor, self._transposed = (csr.to_torch(part, device) for part in (self.factor, self.factor.T))
+        # Among a sample of the cells few neighbours are shared, and T is cheaper than its factors.
+        sampled = self.factor.shape[1] > 3 * self.factor.shape[0]
+        parts = [self.factor @ self.factor.T] if sampled else [self.factor.T, self.factor]
+        self._parts = [csr.to_torch(part, device) for part in parts]
         self._coefficients = _spectral_map(alpha)
 
     @classmethod
@@ -68,7 +71,9 @@ class Enhanced:
 
     def step(self, x: torch.Tensor, product: Product = csr.product) -> torch.Tensor:
         """T x."""
-        return product(self._factor, product(self._transposed, x))
+        for part in self._parts:
+            x = product(part, x)
+        return x
 
     def __call__(self, x: torch.Tensor, product: Product = csr.product) -> torch.Tensor:
         """Eq. 7 times x, as a Chebyshev series in 2T - I. It takes a third of the power series' products."""

@@ -13,6 +13,7 @@ EXACT_POINTS = 12_000
 # A query visits the lists of its nearest centres.
 LIST_SIZE, PROBES = 320, 8
 DISTANCES_AT_ONCE = 2**21
+BUNDLE = 16
 
 
 def nearest(
@@ -45,12 +46,26 @@ def k_means(points: np.ndarray, count: int, run: Run) -> np.ndarray:
 
 def _exact(points: torch.Tensor, queries: torch.Tensor, k: int) -> tuple[torch.Tensor, torch.Tensor]:
     """Squared distances, less each query's squared length, and positions."""
-    norms = points.square().sum(1)
-    found = [
-        torch.addmm(norms, part, points.T, alpha=-2).topk(k, largest=False)
-        for part in queries.split(max(1, DISTANCES_AT_ONCE // len(points)))
-    ]
-    return torch.cat([part.values for part in found]), torch.cat([part.indices for part in found])
+    padding = -len(points) % BUNDLE
+    norms = torch.nn.functional.pad(points.square().sum(1), (0, padding), value=math.inf)
+    points = torch.nn.functional.pad(points, (0, 0, 0, padding))
+    values, index = queries.new_empty(len(queries), k), queries.new_empty(len(queries), k, dtype=torch.long)
+    step = max(1, DISTANCES_AT_ONCE // len(points))
+    for start in range(0, len(queries), step):
+        rows = slice(start, start + step)
+        values[rows], index[rows] = _smallest(torch.addmm(norms, queries[rows], points.T, alpha=-2), k)
+    return values, index
+
+
+def _smallest(rows: torch.Tensor, k: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """`topk`, but faster on long rows: the k smallest values are in the k bundles with the smallest minima."""
+    width = rows.shape[1] // BUNDLE
+    if width < 5 * k + 8:
+        return rows.topk(k, largest=False)
+    bundles = rows.view(len(rows), BUNDLE, width).amin(1).topk(k, largest=False, sorted=False).indices
+    columns = (bundles[:, :, None] + width * torch.arange(BUNDLE, device=rows.device)).flatten(1)
+    values, chosen = rows.gather(1, columns).topk(k, largest=False)
+    return values, columns.gather(1, chosen)
 
 
 def _approximate(points: torch.Tensor, queries: torch.Tensor, k: int) -> tuple[torch.Tensor, torch.Tensor]:

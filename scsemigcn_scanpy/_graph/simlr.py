@@ -1,7 +1,6 @@
 """SIMLR (Eq. 1-3), solved on each cell's nearest neighbours so that nothing is cells x cells."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +14,8 @@ from .run import Run
 KERNEL_NEIGHBOURS = tuple(range(10, 31, 2))
 KERNEL_WIDTHS = (1.0, 1.25, 1.5, 1.75, 2.0)
 ROWS_AT_ONCE = 512
+# The scale of the kernels, which beta and rho follow, is read off at most this many rows.
+SCALE_ROWS = 4000
 
 
 @dataclass(frozen=True)
@@ -61,30 +62,17 @@ class Kernels:
         scales = torch.stack([distance[:, :k].mean(1) for k in KERNEL_NEIGHBOURS], 1)  # mu of Eq. 3
         # Identical cells would have a width of zero.
         self.scales = scales.clamp(min=max(0.05 * float(scales.mean()), 1e-6))
-        self.widths = torch.tensor(KERNEL_WIDTHS, device=distance.device)
+        self.widths = torch.tensor(KERNEL_WIDTHS, device=distance.device)[:, None]
 
-    def _shapes(self, rows: slice) -> tuple[torch.Tensor, torch.Tensor]:
-        """exp(...) of Eq. 2 as widths x edges x neighbourhoods, and sigma / epsilon."""
-        inverse = 2 / (self.scales[rows, None] + self.scales[self.index[rows]])
-        exponent = (self.distance[rows, :, None] * inverse).square_().flatten(0, 1)
-        shapes = (exponent * (-0.5 / self.widths.square())[:, None, None]).clamp_(min=-60).exp_()
-        return shapes, inverse.flatten(0, 1)
-
-    def _each(self) -> Iterable[tuple[slice, torch.Tensor]]:
-        for start in range(0, len(self.index), ROWS_AT_ONCE):
-            rows = slice(start, start + ROWS_AT_ONCE)
-            shapes, inverse = self._shapes(rows)
-            yield rows, shapes.mul_(inverse)
-
-    def mix(self, weights: torch.Tensor) -> torch.Tensor:
-        """sum_l w_l K_l, for weights of shape widths x neighbourhoods."""
-        weights = (weights / (self.widths[:, None] * math.sqrt(2 * math.pi)))[:, :, None]
-        return torch.cat([(part @ weights).sum(0) for _, part in self._each()]).view_as(self.distance)
-
-    def agreement(self, similarity: torch.Tensor) -> torch.Tensor:
-        """sum_ij K_l(i, j) S_ij for each kernel."""
-        sums = torch.stack([similarity[rows].flatten() @ part for rows, part in self._each()]).double().sum(0)
-        return sums / (self.widths[:, None] * math.sqrt(2 * math.pi))
+    def __call__(self, rows: slice) -> torch.Tensor:
+        """Kernels x edges of these rows. The kernels go by neighbourhood, and within that by width."""
+        index = self.index[rows]
+        theirs = self.scales.index_select(0, index.ravel()).view(*index.shape, -1)
+        inverse = (2 / (theirs + self.scales[rows, None])).flatten(0, 1).T.contiguous()[:, None]
+        exponent = (self.distance[rows].ravel() * inverse).square_().clamp_(max=120)
+        # The Gaussian's factor 1 / (sigma sqrt(2 pi)) goes into the exponent, which saves a pass.
+        factor = -(self.widths * math.sqrt(2 * math.pi)).log()
+        return torch.addcmul(factor, exponent, -0.5 / self.widths.square()).exp_().mul_(inverse).flatten(0, 1)
 
 
 def project_to_simplex(rows: torch.Tensor) -> torch.Tensor:
@@ -101,26 +89,41 @@ def solve(points: np.ndarray, n_clusters: int, settings: SimlrSettings, run: Run
     neighbours, distance = nearest_others(points, settings.support, device)
     index = torch.as_tensor(neighbours, device=device)
     kernels = Kernels(index, torch.as_tensor(distance, device=device))
-    weights = torch.full((len(KERNEL_WIDTHS), len(KERNEL_NEIGHBOURS)), 1 / 55, device=device)
-    mixed = kernels.mix(weights)
+    weights = torch.full((len(KERNEL_NEIGHBOURS) * len(KERNEL_WIDTHS),), 1 / 55, device=device)
+    mixed = (weights @ kernels(slice(None, None, -(-m // SCALE_ROWS)))).view(-1, index.shape[1])
     k = max(1, min(settings.n_neighbors, max(3, m // 12), index.shape[1] - 1))
     beta = _beta_for(mixed, k)
     # Within a cluster h_i . h_j is about d / m, and a typical entry of S is 1 / k.
     gamma = settings.low_rank * beta * m / (n_clusters * k)
     rho = float(m**2 if settings.uniform_kernels else settings.entropy * m * mixed.mean())
-    similarity = project_to_simplex(mixed / (2 * beta))
     embedding = starting_basis(points, n_clusters, device)
+    similarity, agreement, fit = _best_similarity(kernels, weights, embedding[:, :0], beta)
     objective = []
     for _ in run.progress(range(settings.rounds), "SIMLR"):
-        weights = torch.softmax(kernels.agreement(similarity).flatten() / rho, 0).view_as(weights).float()
+        weights = torch.softmax(agreement / rho, 0).float()
         one_way = csr.from_neighbours(neighbours, similarity.cpu().numpy())
         embedding = raise_trace(one_way, embedding, steps=8)[1]
-        gain = kernels.mix(weights) + gamma * _edge_products(embedding, index)
-        similarity = project_to_simplex(gain / (2 * beta))
-        fit = (similarity * (beta * similarity - gain)).sum(1).double().sum()
-        objective.append(float(fit + gamma * n_clusters + rho * torch.xlogy(weights, weights).sum()))
-    s, w, h = (part.cpu().numpy() for part in (similarity, weights.T.flatten(), embedding))
+        similarity, agreement, fit = _best_similarity(kernels, weights, embedding * gamma**0.5, beta)
+        objective.append(fit + gamma * n_clusters + rho * float(torch.xlogy(weights, weights).sum()))
+    s, w, h = (part.cpu().numpy() for part in (similarity, weights, embedding))
     return Simlr(neighbours, distance, s, w, h, beta, gamma, rho, np.array(objective))
+
+
+def _best_similarity(
+    kernels: Kernels, weights: torch.Tensor, embedding: torch.Tensor, beta: float
+) -> tuple[torch.Tensor, torch.Tensor, float]:
+    """The S that minimises Eq. 1 for this w and sqrt(gamma) H; sum_ij K_l(i, j) S_ij; and its terms of Eq. 1."""
+    similarity = torch.empty_like(kernels.distance)
+    agreement, fit = torch.zeros_like(weights).double(), weights.new_zeros(()).double()
+    for start in range(0, len(similarity), ROWS_AT_ONCE):
+        rows = slice(start, start + ROWS_AT_ONCE)
+        values, index = kernels(rows), kernels.index[rows]
+        theirs = embedding.index_select(0, index.ravel()).view(*index.shape, embedding.shape[1])
+        gain = (weights @ values).view_as(index) + (theirs * embedding[rows, None]).sum(2)
+        best = similarity[rows] = project_to_simplex(gain / (2 * beta))
+        agreement += values @ best.ravel()
+        fit += (best * (beta * best - gain)).sum()
+    return similarity, agreement, float(fit)
 
 
 def starting_basis(points: np.ndarray, width: int, device: torch.device) -> torch.Tensor:
@@ -168,8 +171,3 @@ def _beta_for(mixed: torch.Tensor, k: int) -> float:
     """The beta at which the median row of S has `k` entries."""
     top = mixed.topk(min(k + 1, mixed.shape[1])).values
     return max(float((top - top[:, -1:]).sum(1).median()) / 2, 1e-4 * float(mixed.mean()))
-
-
-def _edge_products(embedding: torch.Tensor, index: torch.Tensor) -> torch.Tensor:
-    pairs = zip(embedding.split(ROWS_AT_ONCE), index.split(ROWS_AT_ONCE), strict=True)
-    return torch.cat([(embedding[others] * own[:, None]).sum(2) for own, others in pairs])
