@@ -1,9 +1,9 @@
-"""Build from the repository's root: `python -m sphinx --conf-dir docs . docs/_build`."""
+"""Build from the repository's root: `python -m sphinx --conf-dir docs . docs/_build/html`."""
 
-from importlib.metadata import version
+from importlib import metadata
 
 project = "scsemigcn_scanpy"
-release = version("scsemigcn-scanpy")
+release = metadata.version("scsemigcn-scanpy")
 
 # With the root as the source folder, the same relative links work here and on the repository's own pages.
 root_doc = "docs/index"
