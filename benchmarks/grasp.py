@@ -16,8 +16,8 @@ import scanpy as sc
 
 from benchmarks import grasp_checks as checks
 
-CHECKS = ("leakage", "note", "peers", "reconstruction", "withheld", "subtypes", "counterfactual")
-CHECKS += ("unlabelled_type", "nested", "scib")
+USUAL = ("leakage", "reconstruction", "withheld", "subtypes", "counterfactual", "unlabelled_type", "nested")
+OTHERS = ("scib", "peers", "new_cells", "note", "note_counterfactual", "ablation", "large", "graphs")
 
 
 def measure(check: str, data: Path, cache: Path, seeds: list[int]) -> pd.DataFrame:
@@ -31,16 +31,18 @@ def measure(check: str, data: Path, cache: Path, seeds: list[int]) -> pd.DataFra
         rows = [(seed, *row) for seed in seeds for row in getattr(checks, check)(data, cache, seed)]
     table = pd.DataFrame(rows, columns=["run", "set", "figure", "value"])
     table = table.pivot_table("value", ["figure", "run"], "set", sort=False).sort_index()
-    return table.assign(mean=table.mean(axis=1))
+    return table if check in ("ablation", "large", "graphs") else table.assign(mean=table.mean(axis=1))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("cache", type=Path)
-    parser.add_argument("checks", nargs="*", default=CHECKS, help=", ".join(CHECKS))
+    parser.add_argument("checks", nargs="*", default=USUAL, help=f"by default {USUAL}; also {OTHERS}")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     args = parser.parse_args()
+    if unknown := set(args.checks) - {*USUAL, *OTHERS}:
+        parser.error(f"no such check: {sorted(unknown)}")
     args.cache.mkdir(parents=True, exist_ok=True)
     sc.settings.verbosity = "error"
     # Pay for imports and first calls before anything is timed.

@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
+import resource
+import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import anndata as ad
 import numpy as np
 import pandas as pd
-from sklearn.metrics import r2_score
+import scanpy as sc
+from sklearn.metrics import r2_score, silhouette_samples
 from sklearn.neighbors import NearestNeighbors
 
 import scsemigcn_scanpy as sg
 from benchmarks import grasp_tasks as tasks
+from scsemigcn_scanpy._grasp import fit
+from scsemigcn_scanpy._grasp.model import Embedder
+from scsemigcn_scanpy._grasp.settings import PRESETS
 
 # A data set or cell type, the name of a figure, and its value.
 Rows = Iterator[tuple[str, str, float]]
@@ -25,33 +34,85 @@ LEAKS = {
     "batch from z_batch": ("z_batch", "batch"),
     "type from z_group": ("z_group", "cell_type"),
 }
+NOTE_WIRING = {"group_graph": "cross_group", "batch_graph": "cross_batch"}
+COSINE = {"alignment": "cosine", "alignment_weight": 1.0}
+ABLATIONS = {
+    "note's wiring": NOTE_WIRING,
+    "cosine loss": COSINE,
+    "encoder on genes": {},
+    "no matching": {"match": False},
+    "no matching, note's wiring": {"match": False, **NOTE_WIRING},
+    "no matching, cosine loss": {"match": False, **COSINE},
+}
 
 
 def _hidden_scores(adata: ad.AnnData, group_key: str = "cell_type", **options: object) -> pd.DataFrame:
     return sg.metrics.leakage(adata, "batch", group_key, cells=adata.obs["shown"].isna(), **options)
 
 
+def _leaks(adata: ad.AnnData, probe: str) -> dict[str, float]:
+    table = _hidden_scores(adata, probe=probe)
+    return {figure: table.loc[place] for figure, place in LEAKS.items()}
+
+
+def _timed(function: Callable[..., object], *args: object, **options: object) -> float:
+    start = time.process_time()
+    function(*args, **options)
+    return time.process_time() - start
+
+
 def leakage(data: Path, cache: Path, seed: int, preset: str = "default") -> Rows:
     """Probe the latents of the cells whose label was hidden, and save z_group for the scIB score."""
     for name in tasks.SETS:
         adata = tasks.load(data, name)
-        start = time.process_time()
-        sg.tl.grasp(adata, "batch", "shown", preset=preset, rng=seed)
-        seconds = time.process_time() - start
+        yield name, "seconds", _timed(sg.tl.grasp, adata, "batch", "shown", preset=preset, rng=seed)
+        if (peer := cache / f"{name}.scanvi.npz").exists():
+            yield name, "seconds, scVI then scANVI", float(np.load(peer)["seconds"])
         path = cache / f"{name}.{preset}-{seed}.npz"
         np.savez(path, z=adata.obsm["z_group"])
         path.with_suffix(".csv").unlink(missing_ok=True)
         for probe in ("knn", "linear"):
-            table = _hidden_scores(adata, probe=probe)
-            yield from ((name, f"{figure}, {probe}", table.loc[place]) for figure, place in LEAKS.items())
-        yield name, "seconds", seconds
-        if (peer := cache / f"{name}.scanvi.npz").exists():
-            yield name, "seconds, scVI then scANVI", float(np.load(peer)["seconds"])
+            yield from ((name, f"{figure}, {probe}", x) for figure, x in _leaks(adata, probe).items())
 
 
 def note(data: Path, cache: Path, seed: int) -> Rows:
     """The same for the method as first described."""
     return leakage(data, cache, seed, "note")
+
+
+def new_cells(data: Path, cache: Path, seed: int) -> Rows:
+    """Probe cells that neither training nor matching saw: fit on the shown half, and map the other."""
+    for name in tasks.SETS:
+        adata = tasks.load(data, name)
+        reference, query = (adata[adata.obs["shown"].isna() == hidden].copy() for hidden in (False, True))
+        sg.tl.grasp(reference, "batch", "shown", rng=seed)
+        sg.tl.map_query(query, reference)
+        yield from ((name, figure, x) for figure, x in _leaks(query, "knn").items())
+
+
+def ablation(data: Path, cache: Path, seed: int) -> Rows:
+    """Mean leakage over the sets, with single departures from the method as first described undone."""
+    for variant, changes in ABLATIONS.items():
+        scores = []
+        for name in tasks.SETS:
+            adata = tasks.load(data, name)
+            genes = _encoding_genes(adata) if variant == "encoder on genes" else nullcontext()
+            with mock.patch.dict(PRESETS, default=replace(PRESETS["default"], **changes)), genes:
+                seconds = _timed(sg.tl.grasp, adata, "batch", "shown", rng=seed)
+            scores.append({**_leaks(adata, "knn"), "seconds": seconds})
+        yield from ((figure, variant, x) for figure, x in pd.DataFrame(scores).mean().items())
+
+
+@contextmanager
+def _encoding_genes(adata: ad.AnnData) -> Iterator[None]:
+    """Hand the networks 2,000 scaled genes in place of the reduced cells. Labels and graphs are as usual."""
+    genes = sc.pp.scale(tasks.logged_variable(adata, 1e4).X, max_value=10).astype(np.float32)
+    fit_on, embed = fit.fit, Embedder.__call__
+    with (
+        mock.patch.object(fit, "fit", lambda cells, *rest: fit_on(replace(cells, reduced=genes), *rest)),
+        mock.patch.object(Embedder, "__call__", lambda self, _: embed(self, genes)),
+    ):
+        yield
 
 
 def peers(data: Path, cache: Path, seed: int) -> Rows:
@@ -103,7 +164,7 @@ def subtypes(data: Path, cache: Path, seed: int) -> Rows:
     yield from (("kang", latent, score) for latent, score in table["cell_type"].items())
 
 
-def counterfactual(data: Path, cache: Path, seed: int) -> Rows:
+def counterfactual(data: Path, cache: Path, seed: int, preset: str = "default") -> Rows:
     """R² of the predicted change in mean log expression, for a type whose treated cells were removed."""
     kang = tasks.load(data, "kang")
     logged = tasks.logged_variable(kang)
@@ -111,7 +172,7 @@ def counterfactual(data: Path, cache: Path, seed: int) -> Rows:
     changes = means.loc["STIM"] - means.loc["CTRL"]
     for name in tasks.common_types(kang):
         train = tasks.without_treated(logged, name)
-        sg.tl.grasp(train, "batch", "shown", rng=seed)
+        sg.tl.grasp(train, "batch", "shown", preset=preset, rng=seed)
         control = train.obs["cell_type"] == name
         before, after = (sg.get.expression(train, batch, cells=control).mean() for batch in ("CTRL", "STIM"))
         predicted = {"GRASP": after - before, "mean shift": changes.drop(name).mean()}
@@ -120,8 +181,13 @@ def counterfactual(data: Path, cache: Path, seed: int) -> Rows:
         yield from ((name, method, r2_score(changes.loc[name], x)) for method, x in predicted.items())
 
 
+def note_counterfactual(data: Path, cache: Path, seed: int) -> Rows:
+    """The same for the method as first described."""
+    return counterfactual(data, cache, seed, "note")
+
+
 def unlabelled_type(data: Path, cache: Path, seed: int) -> Rows:
-    """Hide every label of one type: the share of its cells' 10 neighbours that are of that type."""
+    """Hide every label of one type: the share of its cells' 10 neighbours that are of it, and its silhouette."""
     for name, hidden in tasks.UNLABELLED_TYPES:
         adata = tasks.load(data, name)
         own = (adata.obs["cell_type"] == hidden).to_numpy()
@@ -129,7 +195,12 @@ def unlabelled_type(data: Path, cache: Path, seed: int) -> Rows:
         sg.tl.grasp(adata, "batch", "shown", rng=seed)
         for latent, points in {"z_group": adata.obsm["z_group"], "PCA": tasks.pca(adata)}.items():
             index = NearestNeighbors(n_neighbors=10).fit(points).kneighbors(return_distance=False)
-            yield hidden, latent, own[index[own]].mean()
+            yield hidden, f"{latent}, neighbours", own[index[own]].mean()
+            yield (
+                hidden,
+                f"{latent}, silhouette",
+                silhouette_samples(points, adata.obs["cell_type"])[own].mean(),
+            )
 
 
 def nested(data: Path, cache: Path, seed: int) -> Rows:
@@ -140,3 +211,22 @@ def nested(data: Path, cache: Path, seed: int) -> Rows:
     for name, batch in {"as they are": None, "corrected": "batch_0"}.items():
         means = np.log(sg.get.expression(adata, batch)).groupby(adata.obs["condition"], observed=True).mean()
         yield "simulated", name, np.polyfit(planted, means.loc["treated"] - means.loc["control"], 1)[0]
+
+
+def large(data: Path, cache: Path, seed: int) -> Rows:
+    """Time and memory for 100,000 cells. The peak is that of the process, so run this check alone."""
+    adata = tasks.large(data)
+    yield "100,000 cells", "seconds", _timed(sg.tl.grasp, adata, "batch", "shown", rng=seed)
+    unit = 1 if sys.platform == "darwin" else 1024
+    yield "100,000 cells", "peak GB", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+    if (path := cache / "large.npz").exists():
+        yield "100,000 cells", "seconds, scVI then scANVI", float(np.load(path)["seconds"])
+
+
+def graphs(data: Path, cache: Path, seed: int) -> Rows:
+    """Seconds of `pp.attribute_graphs` for simulated cells that all have a label."""
+    for n_cells in (25_000, 100_000):
+        for n_batches in (2, 100):
+            adata = sg.datasets.simulate(n_cells, 300, n_groups=10, n_batches=n_batches, rng=seed)
+            seconds = _timed(sg.pp.attribute_graphs, adata, "batch", "cell_type")
+            yield f"{n_cells:,} cells", f"{n_batches} batches", seconds

@@ -27,9 +27,7 @@ class Attributes:
     def fingerprint(self) -> str:
         return hashlib.sha256(b"".join(codes.tobytes() for codes in self.codes().values())).hexdigest()
 
-    def filled(
-        self, points: np.ndarray, empty: np.ndarray, run: Run
-    ) -> dict[str, np.ndarray]:
+    def filled(self, points: np.ndarray, empty: np.ndarray, run: Run) -> dict[str, np.ndarray]:
         """The codes, with missing groups predicted by scSemiGCN. Empty and unplaced cells get the group -1."""
         codes = self.codes()
         group = codes["group"] = np.where(empty, -1, codes["group"])
@@ -37,7 +35,9 @@ class Attributes:
             # This imports torch-geometric, which takes seconds.
             from .._annotate.pipeline import fill_labels
 
-            group[~empty] = fill_labels(points[~empty], group[~empty], codes["batch"][~empty], run.seed, run.device)
+            group[~empty] = fill_labels(
+                points[~empty], group[~empty], codes["batch"][~empty], run.seed, run.device
+            )
         self.refuse_confounded("group", group)
         return codes
 

@@ -38,7 +38,9 @@ def training_cells(
     """A sample of the cells with the expression of the decoded genes. Its neighbours come from all cells."""
     usable = np.flatnonzero(~expression.empty)
     unplaced = usable[codes["group"][usable] < 0]
-    codes = codes | {"group": design.with_populations(codes["group"], unplaced, reduced, graphs["cross_batch"])}
+    codes = codes | {
+        "group": design.with_populations(codes["group"], unplaced, reduced, graphs["cross_batch"])
+    }
     strata = design.joint(*(values[usable] for values in codes.values()))
     most = int(np.clip(TRAINING_VALUES // expression.stored_per_cell, TRAINING_CELLS // 4, TRAINING_CELLS))
     chosen = spread_sample(strata, most, run.random())

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from .neighbours import CPU, nearest
+from .neighbours import nearest
+from .run import CPU
 
 # An edge between batches may span this many times the usual gap between neighbourhoods.
 REACH = 1.75
@@ -50,7 +51,7 @@ def cross_label_graph(
     """Link each cell to its `k` nearest with another label, and with the same value of `within`; symmetric."""
     parts = [labels] if within is None else [np.where(within == v, labels, -1) for v in np.unique(within)]
     edges = [_edges(other_label_neighbours(points, part, k, device)) for part in parts]
-    graph = _adjacency(*np.hstack(edges), len(points))
+    graph = _adjacency(np.hstack(edges), len(points))
     return graph.maximum(graph.T).tocsr()
 
 
@@ -109,16 +110,17 @@ def batch_offsets(
 def counterparts(
     points: np.ndarray, batch: np.ndarray, k: int, device: torch.device, group: np.ndarray | None
 ) -> sparse.csr_matrix:
-    graph = _adjacency(*_edges(other_label_neighbours(points, batch, k, device)), len(points))
-    first, second = graph.multiply(graph.T).nonzero()
+    """Mutual neighbours between batches that share a group or, where that is unknown, are close enough."""
+    graph = _adjacency(_edges(other_label_neighbours(points, batch, k, device)), len(points))
+    first, second = edges = np.stack(graph.multiply(graph.T).nonzero())
     if not len(first):
-        return _adjacency(first, second, len(points))
+        return _adjacency(edges, len(points))
     # Two types that each exist in one batch only are mutual neighbours for want of better ones.
     gap = _gaps(points, first, second, device)
     keep = gap <= REACH * np.median(gap)
     if group is not None:
         keep = np.where((group[first] < 0) | (group[second] < 0), keep, group[first] == group[second])
-    return _adjacency(first[keep], second[keep], len(points))
+    return _adjacency(edges[:, keep], len(points))
 
 
 def _gaps(points: np.ndarray, first: np.ndarray, second: np.ndarray, device: torch.device) -> np.ndarray:
@@ -134,5 +136,5 @@ def _edges(index: np.ndarray) -> np.ndarray:
     return np.stack([np.nonzero(index >= 0)[0], index[index >= 0]])
 
 
-def _adjacency(rows: np.ndarray, columns: np.ndarray, n_cells: int) -> sparse.csr_matrix:
-    return sparse.csr_matrix((np.ones(len(rows), np.float32), (rows, columns)), (n_cells, n_cells))
+def _adjacency(edges: np.ndarray, n_cells: int) -> sparse.csr_matrix:
+    return sparse.csr_matrix((np.ones(edges.shape[1], np.float32), tuple(edges)), (n_cells, n_cells))

@@ -56,7 +56,12 @@ def fit(cells: Cells, settings: Settings, run: Run) -> Fitted:
         embedder = replace(embedder, matching=matching)
         parts = apply_matching(matching, parts, posteriors)
         decoder = prepared_decoder(
-            parts, cells.reduced[cells.rows], {name: c[cells.rows] for name, c in cells.codes.items()}, target, settings, run
+            parts,
+            cells.reduced[cells.rows],
+            {name: c[cells.rows] for name, c in cells.codes.items()},
+            target,
+            settings,
+            run,
         )
         decoder_losses = refit_decoder(decoder, np.hstack(list(parts.values())), target, settings, run)
 

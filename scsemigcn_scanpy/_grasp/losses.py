@@ -31,8 +31,9 @@ def kernel_dependence(latent: Tensor, target: Tensor, within: Tensor) -> Tensor:
     norms = latent.square().sum(1)
     squared = norms[:, None] + norms - 2 * latent @ latent.T
     kernel = torch.exp(-squared / ((squared * pairs).sum() / pairs.sum().clamp(min=1) + 1e-6))
-    centring = same.diag().diag() - same / same.sum(1).clamp(min=1)
-    agreement = centring @ (target[:, None] == target).to(latent.dtype) @ centring * pairs
+    one_hot = functional.one_hot(target.clamp(min=0)).to(latent.dtype)
+    centred = one_hot - same @ one_hot / same.sum(1, keepdim=True).clamp(min=1)
+    agreement = centred @ centred.T * pairs
     # Centre over the pairs that count, so that a constant kernel scores zero.
     agreement -= pairs * agreement.sum(1, keepdim=True) / pairs.sum(1, keepdim=True).clamp(min=1)
     return ((kernel * agreement).sum() / pairs.sum().clamp(min=1)).clamp(min=0)
@@ -45,11 +46,11 @@ def cosine_overlap(first: Tensor, second: Tensor) -> Tensor:
 
 def discriminator(scores: Tensor, codes: Tensor, class_weights: Tensor) -> Tensor:
     """Cross entropy of the cells whose code is not -1."""
-    return functional.cross_entropy(scores, codes, class_weights, ignore_index=-1, reduction="sum") / len(
-        codes
-    )
+    total = functional.cross_entropy(scores, codes, class_weights, ignore_index=-1, reduction="sum")
+    return total / len(codes)
 
 
-def class_means(latent: Tensor, posterior: Tensor) -> Tensor:
-    """For each cell, the mean of the minibatch's cells that probably share its class."""
-    return posterior @ (posterior.T @ latent / (posterior.sum(0)[:, None] + 1e-6))
+def pull(latent: Tensor, posterior: Tensor) -> Tensor:
+    """The mean squared distance from each cell to the cells of the minibatch that probably share its class."""
+    means = posterior.T @ latent / (posterior.sum(0)[:, None] + 1e-6)
+    return functional.mse_loss(latent, posterior @ means)

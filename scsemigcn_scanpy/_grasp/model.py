@@ -9,7 +9,8 @@ import torch
 from torch import nn
 
 from .._graph.neighbours import nearest
-from .matching import Arrays, apply_matching
+from .matching import apply_matching
+from .moments import Arrays
 from .network import Decoder, Splitter, seeded
 from .settings import Settings
 
@@ -45,10 +46,10 @@ class Embedder:
         """z_mix, the parts before matching, and each attribute's posterior."""
         device = self.splitter.encoder.skip.weight.device
         points = reduced * np.float32(self.scale)
-        anchor = torch.as_tensor(nearest(self.anchors, points, 1, device)[0], device=device)
+        anchor = nearest(self.anchors, points, 1, device)[0]
         others = {name: torch.tensor(values, device=device) for name, values in self.messages.items()}
         mix = self.splitter.encoder(torch.as_tensor(points, device=device))
-        parts, scores = self.splitter(mix, others, dict.fromkeys(others, anchor))
+        parts, scores = self.splitter(mix, others, anchor)
         posteriors = {name: values.softmax(1).cpu().numpy() for name, values in scores.items()}
         return mix.cpu().numpy(), {name: part.cpu().numpy() for name, part in parts.items()}, posteriors
 

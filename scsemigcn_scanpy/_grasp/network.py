@@ -1,15 +1,17 @@
 """The networks: an encoder, a GNN and a discriminator for each attribute, the rest, and the decoder."""
 
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch_geometric.nn import SAGEConv
 
+from .._graph import csr
 from .settings import Settings
 
+# The batch effect varies along at most this many axes of the types, with this many terms in all.
 MOST_CONTEXT, MOST_PRODUCTS = 12, 64
 
 
@@ -47,18 +49,7 @@ class Attribute(nn.Module):
             nn.init.eye_(self.gnn.lin_l.weight).mul_(0.2)
             self.discriminator.weight.mul_(0.1)
 
-    def forward(self, own: Tensor, others: Tensor, neighbours: Tensor) -> Tensor:
-        """Combine each cell with the mean of the rows of `others` that its row of `neighbours` lists."""
-        n_cells, k = neighbours.shape
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sparse")
-            adjacency = torch.sparse_csr_tensor(
-                torch.arange(0, n_cells * k + 1, k, device=own.device),
-                neighbours.flatten(),
-                own.new_full((n_cells * k,), 1 / k),
-                (n_cells, len(others)),
-                check_invariants=False,
-            )
+    def forward(self, own: Tensor, others: Tensor, adjacency: Tensor) -> Tensor:
         return self.gnn((others, own), adjacency)
 
 
@@ -118,10 +109,15 @@ class Splitter(nn.Module):
         self.widths["unknown"] = settings.part_width
 
     def forward(
-        self, mix: Tensor, others: Mapping[str, Tensor], neighbours: Mapping[str, Tensor]
+        self, mix: Tensor, others: Mapping[str, Tensor], neighbours: np.ndarray
     ) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
-        """Split `z_mix` into its parts, and give each attribute's class scores."""
-        parts = {name: gnn(mix, others[name], neighbours[name]) for name, gnn in self.attributes.items()}
+        """Split `z_mix` into its parts, and give each attribute's class scores.
+
+        Each GNN combines a cell with the mean of the rows of its `others` that the cell's `neighbours` list.
+        """
+        weights = np.full(neighbours.shape, 1 / neighbours.shape[1], np.float32)
+        adjacency = csr.to_torch(csr.from_neighbours(neighbours, weights, len(others["group"])), mix.device)
+        parts = {name: gnn(mix, others[name], adjacency) for name, gnn in self.attributes.items()}
         scores = {name: self.attributes[name].discriminator(part) for name, part in parts.items()}  # type: ignore[operator]
         parts["unknown"] = self.unknown(torch.cat([mix, *parts.values()], 1))
         return parts, scores

@@ -14,7 +14,7 @@ class Settings:
     alignment: str = "kernel"  # or "cosine"
     alignment_weight: float = 10.0
     reconstruction_weight: float = 3.0
-    # The weight of the pull of z_batch and z_condition towards their class means.
+    # The pull of z_batch and z_condition towards their class means, which keeps hidden factors out of them.
     pull: float = 0.1
     # Whether moments are matched after joint training, and the decoder is then refitted.
     match: bool = True

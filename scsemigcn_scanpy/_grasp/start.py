@@ -6,7 +6,7 @@ from scipy import linalg
 
 from .._graph.run import Run
 from . import design
-from .matching import Arrays, matrix_power
+from .moments import Arrays, matrix_power
 from .network import Decoder, seeded
 from .settings import Settings
 from .target import Target
@@ -15,9 +15,7 @@ from .target import Target
 SMALLEST_VARIANCE = 0.05
 # A stratum of this many cells counts half as much as a very large one.
 HALF_WEIGHT_CELLS = 100
-RIDGE = 0.6
-SHARED = 1e-4
-WI=.25
+RIDGE, SCATTER = 0.6, 0.25
 
 
 def blank_decoder(widths: dict[str, int], target: Target, settings: Settings, run: Run) -> Decoder:
@@ -30,7 +28,9 @@ def blank_decoder(widths: dict[str, int], target: Target, settings: Settings, ru
 
 
 @torch.no_grad()
-def prepared_decoder(parts: Arrays, reduced: np.ndarray, codes: Arrays, target: Target, settings: Settings, run: Run) -> Decoder:
+def prepared_decoder(
+    parts: Arrays, reduced: np.ndarray, codes: Arrays, target: Target, settings: Settings, run: Run
+) -> Decoder:
     """A decoder for these final latents, which already knows the batch effects."""
     decoder = blank_decoder({name: part.shape[1] for name, part in parts.items()}, target, settings, run)
     # The wide gaps between classes and the fine detail inside them must reach it on one scale.
@@ -45,7 +45,7 @@ def prepared_decoder(parts: Arrays, reduced: np.ndarray, codes: Arrays, target: 
     features = decoder.linear_features(run.tensor(np.hstack(list(parts.values())))).cpu().numpy()
     effects, offset = batch_effects(features, first, codes, target)
     decoder.batch_effects.copy_(torch.from_numpy(effects.T))
-    decoder.genes.bias -= run.tensor(offset.astype(np.float32))
+    decoder.genes.bias.sub_(run.tensor(offset.astype(np.float32)))
     return decoder
 
 
@@ -54,7 +54,9 @@ def _likeness(parts: Arrays, reduced: np.ndarray, n_axes: int) -> np.ndarray:
 
     Types that are alike in expression tend to respond alike, and z_group has evened that likeness out.
     """
-    centred = np.hstack([parts["group"], *(part for name, part in parts.items() if name != "group")]).astype(float)
+    centred = np.hstack([parts["group"], *(part for name, part in parts.items() if name != "group")]).astype(
+        float
+    )
     centred -= centred.mean(0)
     covariance, width = centred.T @ centred / len(centred), parts["group"].shape[1]
     damping = SMALLEST_VARIANCE * np.eye(len(covariance))
@@ -63,22 +65,29 @@ def _likeness(parts: Arrays, reduced: np.ndarray, n_axes: int) -> np.ndarray:
     return slopes @ axes[:, -n_axes:] / np.sqrt(variances[-n_axes:].sum() + 1e-12)
 
 
-def batch_effects(features: np.ndarray, n_shared: int, codes: Arrays, target: Target) -> tuple[np.ndarray, np.ndarray]:
+def batch_effects(
+    features: np.ndarray, n_shared: int, codes: Arrays, target: Target
+) -> tuple[np.ndarray, np.ndarray]:
     """Regress the strata's profiles on `features`, given group and condition; also what that adds to the mean.
 
     Left to gradient descent, fold changes are learned group by group, and miss a group that a batch lacks.
+    The first `n_shared` features are the same for all groups, and only the others are shrunk.
     """
     members = design.membership(design.joint(*codes.values()))
     sizes, width = np.diff(members.indptr), features.shape[1]
     others = [members @ design.membership(c + 1).T for name, c in codes.items() if name != "batch"]
     predictors = np.hstack([members @ features, *(table.toarray() for table in others)]) / sizes[:, None]
-    weighted = predictors.T * sizes / (sizes + HALF_WEIGHT_CELLS)
-    ridge = np.diag(np.where(np.arange(len(weighted)) < width, RIDGE, 1e-6))
-    ridge[range(n_shared), range(n_shared)] = SHARED
+    weights = sizes / (sizes + HALF_WEIGHT_CELLS)
+    penalty = 1e-4 * np.eye(predictors.shape[1])
+    penalty[n_shared:width, n_shared:width] += RIDGE * np.eye(width - n_shared)
     # Cells scatter around their stratum's mean features, and a large coefficient would amplify that.
     scatter = features - members.T @ predictors[:, :width]
-    ridge[:width, :width] += WI * scatter.T @ scatter * (sizes / (sizes + HALF_WEIGHT_CELLS)).sum() / sizes.sum()
-    effects = np.linalg.solve(weighted @ predictors + ridge, weighted @ target.profiles(members))[:width]
+    penalty[:width, :width] += SCATTER * weights.sum() * scatter.T @ scatter / len(scatter)
+    weighted = predictors.T * weights
+    profiles = target.profiles(members)
+    effects = np.linalg.solve(weighted @ predictors + penalty, weighted @ (profiles - profiles.mean(0)))[
+        :width
+    ]
     if target.shape is None:
         return effects, np.zeros(effects.shape[1])
     return effects, np.log(sizes @ np.exp(predictors[:, :width] @ effects) / sizes.sum())

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import combinations, permutations
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,13 +21,11 @@ SAMPLED_NEIGHBOURS = 4
 GUIDING_GENES = 500
 # Layers that start from nothing learn this many times faster than those that start from PCA.
 FRESH = 10
-# How much of a cell's deviation from its class the guiding decoder sees; matching shrinks it likewise.
-DETAIL = 0.1
-TOL1 = 0.02
-TOL2 = 2e-4
-DECAY = 0.1
-LR2 = 5
-BLR = 0.1
+# The least fall of the loss in an epoch that counts as progress.
+JOINT_TOLERANCE, DECODER_TOLERANCE = 0.02, 2e-4
+DECODER_RATE, DECODER_DECAY = 5e-3, 0.1
+# The batch effects start from a regression. At the full rate they forget what it says about unseen strata.
+BATCH_EFFECT_RATE = 5e-4
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,9 @@ class Cells:
     target: Target
 
 
-def train_jointly(splitter: Splitter, decoder: Decoder, cells: Cells, settings: Settings, run: Run) -> list[dict[str, float]]:
+def train_jointly(
+    splitter: Splitter, decoder: Decoder, cells: Cells, settings: Settings, run: Run
+) -> list[dict[str, float]]:
     """Minimise the reconstruction, alignment and discriminator losses; returns their means in each epoch."""
     random = run.random()
     slow: list[Tensor] = []
@@ -48,9 +49,9 @@ def train_jointly(splitter: Splitter, decoder: Decoder, cells: Cells, settings: 
     for name, weights in splitter.named_parameters():
         from_pca = name.startswith(("encoder", "unknown", "attributes.group.gnn"))
         (slow if from_pca else fast).append(weights)
-    groups = [{"params": slow}, {"params": fast, "lr": FRESH * settings.learning_rate}]
+    groups: list[dict[str, Any]] = [{"params": slow}, {"params": fast, "lr": FRESH * settings.learning_rate}]
     optimiser = torch.optim.Adam(groups, settings.learning_rate, fused=True)
-    plateau = Plateau(optimiser, TOL1)
+    plateau = Plateau(optimiser, JOINT_TOLERANCE)
     objective = Objective(decoder, cells, settings, run)
     history = []
     for _ in run.progress(range(settings.max_epochs), "GRASP"):
@@ -68,16 +69,20 @@ def train_jointly(splitter: Splitter, decoder: Decoder, cells: Cells, settings: 
     return history
 
 
-def refit_decoder(decoder: Decoder, parts: np.ndarray, target: Target, settings: Settings, run: Run) -> list[dict[str, float]]:
+def refit_decoder(
+    decoder: Decoder, parts: np.ndarray, target: Target, settings: Settings, run: Run
+) -> list[dict[str, float]]:
     """Train the decoder alone, until its loss on cells set aside stops falling."""
     random, inputs = run.random(), run.tensor(parts)
     order = random.permutation(len(parts))
     aside, used = np.split(order, [max(1, min(len(order) // 16, 500))])
-    rate = LR2 * settings.learning_rate
     free = [*decoder.hidden.parameters(), *decoder.genes.parameters()]
-    groups = [{"params": free}, {"params": [decoder.batch_effects], "lr": BLR * rate}]
-    optimiser = torch.optim.AdamW(groups, rate, weight_decay=DECAY, fused=True)
-    plateau = Plateau(optimiser, TOL2)
+    groups: list[dict[str, Any]] = [
+        {"params": free},
+        {"params": [decoder.batch_effects], "lr": BATCH_EFFECT_RATE},
+    ]
+    optimiser = torch.optim.AdamW(groups, DECODER_RATE, weight_decay=DECODER_DECAY, fused=True)
+    plateau = Plateau(optimiser, DECODER_TOLERANCE)
     history = []
     for _ in run.progress(range(settings.max_epochs), "GRASP's decoder"):
         steps = []
@@ -103,8 +108,8 @@ def _split(
         # Neighbours pass no gradient back to the encoder, which makes them nearly free.
         drawn = {name: _draw_neighbours(graph, rows, random) for name, graph in cells.graphs.items()}
         others = {name: splitter.encoder(run.tensor(cells.reduced[index])) for name, index in drawn.items()}
-    lists = torch.arange(len(rows) * SAMPLED_NEIGHBOURS, device=run.device).view(len(rows), -1)
-    return splitter(splitter.encoder(run.tensor(cells.reduced[rows])), others, dict.fromkeys(others, lists))
+    lists = np.arange(len(rows) * SAMPLED_NEIGHBOURS).reshape(len(rows), -1)
+    return splitter(splitter.encoder(run.tensor(cells.reduced[rows])), others, lists)
 
 
 class Objective:
@@ -123,11 +128,10 @@ class Objective:
     ) -> dict[str, Tensor]:
         settings = self.settings
         codes = {name: values[batch] for name, values in self.codes.items()}
-        means = {name: losses.class_means(parts[name], scores[name].detach().softmax(1)) for name in codes}
-        pull = sum((parts[name] - means[name]).square().mean() for name in codes if name != "group")
+        pull = sum(
+            losses.pull(parts[name], scores[name].detach().softmax(1)) for name in codes if name != "group"
+        )
         alignment = self._alignment(parts, codes)
-        if settings.match:
-            parts = parts | {name: torch.lerp(mean, parts[name], DETAIL) for name, mean in means.items()}
         decoded = self.decoder(torch.cat(list(parts.values()), 1), GUIDING_GENES if settings.match else None)
         reconstruction = _reconstruction(decoded, self.target, batch, self.run)
         classes = {

@@ -85,9 +85,7 @@ def attribute_graphs(
         adata, expression, attributes, key=key, n_neighbors=n_neighbors, use_rep=use_rep, chosen=True
     )
     points = reduce(expression, run.seed)[1] if request.points is None else request.points
-    graphs = request.build(
-        points, attributes.filled(points, expression.empty, run), run.device
-    )
+    graphs = request.build(points, attributes.filled(points, expression.empty, run), run.device)
 
     adata = slots.target(adata, copy=copy)
     request.write(adata, graphs, {**attributes.params(), **source.params(), "rng": run.seed})

@@ -32,7 +32,9 @@ def test_decoding_beats_the_means_of_type_and_batch(fitted):
     assert likelihood(sg.get.expression(fitted)) > likelihood(means)
 
 
-@pytest.mark.parametrize(("name", "levels"), [("batch", ["batch_0", "batch_1"]), ("group", ["type_0", "type_1"])])
+@pytest.mark.parametrize(
+    ("name", "levels"), [("batch", ["batch_0", "batch_1"]), ("group", ["type_0", "type_1"])]
+)
 def test_another_level_adds_its_planted_effect(fitted, name, levels):
     before, after = (sg.get.expression(fitted, **{name: level}) for level in levels)
     planted = np.diff(fitted.varm[f"{name}_effect"][:, :2]).ravel()

@@ -23,7 +23,9 @@ def test_the_search_finds_what_all_distances_do(seed, n_cells, n_labels, k):
     random = np.random.default_rng(seed)
     points, labels = random.normal(size=(n_cells, 4)), random.integers(-1, n_labels, n_cells)
     allowed = (labels[:, None] != labels) & (labels >= 0) & (labels[:, None] >= 0)
-    distances = np.pad(np.where(allowed, cdist(points, points), np.inf), ((0, 0), (0, k)), constant_values=np.inf)
+    distances = np.pad(
+        np.where(allowed, cdist(points, points), np.inf), ((0, 0), (0, k)), constant_values=np.inf
+    )
     index = attribute.other_label_neighbours(points.astype(np.float32), labels, k)
     np.testing.assert_allclose(np.take_along_axis(distances, index, 1), np.sort(distances)[:, :k], atol=1e-4)
 
@@ -40,7 +42,11 @@ def test_offsets_follow_the_batch_effect_and_not_the_composition():
     random = np.random.default_rng(0)
     batch = np.repeat([0, 1], 300)
     group = (random.random(600) < 0.2 + 0.6 * batch).astype(int)
-    points = random.normal(size=(600, 6)) + np.outer(group, [12, 0, 0, 0, 0, 0]) + np.outer(batch, [0, 9, 0, 0, 0, 0])
+    points = (
+        random.normal(size=(600, 6))
+        + np.outer(group, [12, 0, 0, 0, 0, 0])
+        + np.outer(batch, [0, 9, 0, 0, 0, 0])
+    )
     offsets = attribute.batch_offsets(points.astype(np.float32), batch, 15, group=group)
     np.testing.assert_allclose(offsets[1] - offsets[0], [0, 9, 0, 0, 0, 0], atol=1)
 

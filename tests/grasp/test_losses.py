@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 from scsemigcn_scanpy._grasp import losses
-from scsemigcn_scanpy._grasp.network import Attribute
+from scsemigcn_scanpy._grasp.network import Splitter
 from scsemigcn_scanpy._grasp.schedule import Plateau, minibatches
+from scsemigcn_scanpy._grasp.settings import Settings
 from scsemigcn_scanpy._grasp.target import moment_shape
 
 quick = settings(max_examples=20, derandomize=True, deadline=None, database=None)
@@ -82,15 +83,24 @@ def test_discriminator_is_weighted_cross_entropy_of_the_placed_cells(random):
     assert evaluate(losses.discriminator, scores, codes, weights) == pytest.approx(direct)
 
 
-def test_the_gnn_combines_a_cell_with_the_mean_of_its_neighbours():
+def test_pull_is_the_variance_inside_the_classes():
+    latent, codes = np.random.default_rng(0).normal(size=(30, 2)), np.arange(30) % 3
+    direct = np.mean([latent[codes == code].var(0) for code in range(3)])
+    assert evaluate(losses.pull, latent, np.eye(3)[codes]) == pytest.approx(direct)
+
+
+def test_each_gnn_combines_a_cell_with_the_mean_of_its_neighbours():
     generator = torch.Generator().manual_seed(0)
-    layer = Attribute(5, 3, 2)
-    for weights in layer.parameters():
+    splitter = Splitter(5, {"batch": 2, "group": 3}, Settings(mix_width=5))
+    for weights in splitter.parameters():
         weights.data.normal_(generator=generator)
-    own, others = torch.randn(4, 5, generator=generator), torch.randn(7, 5, generator=generator)
-    neighbours = torch.randint(7, (4, 3), generator=generator)
-    direct = layer.gnn.lin_r(own) + layer.gnn.lin_l(others[neighbours].mean(1))
-    torch.testing.assert_close(layer(own, others, neighbours), direct)
+    mix = torch.randn(4, 5, generator=generator)
+    others = {name: torch.randn(7, 5, generator=generator) for name in splitter.attributes}
+    neighbours = np.random.default_rng(0).integers(7, size=(4, 3))
+    parts = splitter(mix, others, neighbours)[0]
+    for name, layer in splitter.attributes.items():
+        direct = layer.gnn.lin_r(mix) + layer.gnn.lin_l(others[name][neighbours].mean(1))
+        torch.testing.assert_close(parts[name], direct)
 
 
 def test_the_shape_is_recovered_from_negative_binomial_counts():

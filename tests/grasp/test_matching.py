@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from scsemigcn_scanpy._grasp import design
-from scsemigcn_scanpy._grasp.matching import apply_matching, fit_matching, transport
+from scsemigcn_scanpy._grasp.matching import apply_matching, fit_matching
+from scsemigcn_scanpy._grasp.moments import transport
 
 quick = settings(max_examples=15, derandomize=True, deadline=None, database=None)
 randoms = st.integers(0, 2**16).map(np.random.default_rng)

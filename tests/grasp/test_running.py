@@ -15,7 +15,13 @@ from scsemigcn_scanpy._grasp import fit, losses, model
 
 def global_state():
     legacy = np.random.get_state()  # noqa: NPY002
-    return random.getstate(), legacy[1].tolist(), legacy[2], torch.get_rng_state().tolist(), torch.get_num_threads()
+    return (
+        random.getstate(),
+        legacy[1].tolist(),
+        legacy[2],
+        torch.get_rng_state().tolist(),
+        torch.get_num_threads(),
+    )
 
 
 def test_a_seed_fixes_the_result_and_global_state_is_untouched(small, brief):
@@ -55,7 +61,9 @@ def test_round_trip(brief, tmp_path, suffix):
     adata = brief(adata, "batch", "cell_type", "condition", genes=list(adata.var_names[:9]))
     getattr(adata, f"write_{suffix}")(tmp_path / f"cells.{suffix}")
     read = getattr(ad, f"read_{suffix}")(tmp_path / f"cells.{suffix}")
-    pd.testing.assert_frame_equal(read.uns["grasp"]["losses"], adata.uns["grasp"]["losses"], check_column_type=False)
+    pd.testing.assert_frame_equal(
+        read.uns["grasp"]["losses"], adata.uns["grasp"]["losses"], check_column_type=False
+    )
     np.testing.assert_array_equal(*(sg.get.expression(x, 1, "T/NK", "treated") for x in (read, adata)))
     mapped = sg.tl.map_query(ad.AnnData(adata.X, var=adata.var), read, copy=True)
     for key, latent in adata.obsm.items():
@@ -63,16 +71,16 @@ def test_round_trip(brief, tmp_path, suffix):
 
 
 def test_new_cells_are_split_and_decoded_in_any_chunks(monkeypatch):
-    adata = sg.datasets.simulate(1500, 400, n_groups=3, n_batches=2, imbalance=0)
-    reference, query = adata[:900].copy(), adata[900:].copy()
+    adata = sg.datasets.simulate(2700, 300, n_groups=3, n_batches=2, imbalance=0)
+    reference, query = adata[:2100].copy(), adata[2100:].copy()
     # Some reference cells are neither trained on nor anchors, as with large data.
-    monkeypatch.setattr(grasp_model, "TRAINING_CELLS", 700)
+    monkeypatch.setattr(grasp_model, "TRAINING_CELLS", 1800)
     monkeypatch.setattr(fit, "ANCHORS", 300)
     sg.tl.grasp(reference, "batch", "cell_type")
     sg.tl.map_query(query, sg.get.model(reference))
     expected = [[1, 1], [1, 0], [0, 1], [0, 0]]
-    # The error of a stratum's mean, which 120 cells estimate, shows as a small leak in cells it was not fitted on.
-    np.testing.assert_allclose(sg.metrics.leakage(query), expected, atol=0.3)
+    # The error of a stratum's mean, from 300 cells, shows as a small leak in cells it was not fitted on.
+    np.testing.assert_allclose(sg.metrics.leakage(query), expected, atol=0.2)
     assert np.corrcoef(sg.get.expression(query).to_numpy().ravel(), query.X.toarray().ravel())[0, 1] > 0.8
 
     monkeypatch.setattr(model, "CHUNK", 599)

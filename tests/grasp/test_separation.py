@@ -24,10 +24,11 @@ def test_batch_and_type_land_in_their_own_latents(fitted, probe):
     assert table.loc["z_unknown"].max() < 0.1
 
 
-def test_hidden_factors_land_in_z_unknown(fitted):
-    table = sg.metrics.leakage(fitted, "batch", "cell_type", covariates=HIDDEN, probe="linear")[HIDDEN]
-    assert table.loc["z_unknown"].min() > 0.8
-    assert table.loc[["z_batch", "z_group"]].max(axis=None) < 0.2
+@pytest.mark.parametrize("probe", ["knn", "linear"])
+def test_hidden_factors_land_in_z_unknown(fitted, probe):
+    table = sg.metrics.leakage(fitted, "batch", "cell_type", covariates=HIDDEN, probe=probe)[HIDDEN]
+    assert table.loc["z_unknown"].min() > 0.7
+    assert table.loc[["z_batch", "z_group"]].max(axis=None) < 0.1
 
 
 def test_the_stored_table_reports_the_split(fitted):

@@ -22,7 +22,11 @@ def test_a_regression_finds_the_planted_effects():
     factors = [adata.obs["cell_type"].cat.codes, adata.obs["batch"].cat.codes, adata.obs["hidden_0"]]
     logs = np.log(adata.X.toarray() + 0.5)
     found = np.linalg.lstsq(np.column_stack([*factors, np.ones(3000)]), logs, rcond=None)[0]
-    planted = [np.diff(adata.varm["group_effect"]), np.diff(adata.varm["batch_effect"]), adata.varm["hidden_effect"]]
+    planted = [
+        np.diff(adata.varm["group_effect"]),
+        np.diff(adata.varm["batch_effect"]),
+        adata.varm["hidden_effect"],
+    ]
     for slopes, effect in zip(found[:3], planted, strict=True):
         assert np.polyfit(effect.ravel(), slopes, 1)[0] == pytest.approx(1, abs=0.1)
 
