@@ -1,5 +1,6 @@
 """Each command checks its outputs, reads, calls one public function, and writes."""
 
+import warnings
 from argparse import Namespace
 from collections.abc import Callable
 from typing import Any
@@ -10,9 +11,8 @@ import scanpy as sc
 from anndata import AnnData
 
 from .. import get, tl
-from .._data import slots
+from .._data import report, slots
 from .._data.grasp_slots import latent_keys
-from .._data.labels import read_labels
 from . import given
 from .demo import demo
 from .files import ANNDATA, CSV, Output, read_cells
@@ -24,7 +24,10 @@ def run(options: Namespace) -> None:
     verbosity = sc.settings.verbosity
     sc.settings.verbosity = "warning" if options.quiet else "info"
     try:
-        commands[options.command](options)
+        with warnings.catch_warnings():
+            # The libraries' warnings read like ours, without their source lines.
+            warnings.showwarning = lambda message, *_, **__: report.warning(str(message))
+            commands[options.command](options)
     finally:
         sc.settings.verbosity = verbosity
 
@@ -39,8 +42,7 @@ def suggest(options: Namespace) -> None:
     rows = sorted(np.flatnonzero(adata.obs["suggested"]), key=lambda row: rank[adata.obs_names[row]])
     sheet = pd.DataFrame({"barcode": given.barcodes(adata), "label": None})
     if key is not None:
-        labels = read_labels(adata, key, options.unlabeled, min_classes=0)
-        sheet["label"] = given.as_text(labels.decode(labels.codes))
+        sheet["label"] = given.column_as_text(adata, key, options.unlabeled)
     output.write(pd.concat([sheet.iloc[rows], sheet.dropna()]))
     print(f"Wrote {output.path}. Fill in its {len(rows)} empty labels, and give it to annotate as --labels.")
 

@@ -72,7 +72,7 @@ def _add_files(command: ArgumentParser, output: str) -> None:
 
 def _add_labels(command: ArgumentParser) -> None:
     add = command.add_argument_group(
-        "labels", "Files add to --label-key, or else to the labels that IN was annotated from."
+        "labels", "Files add to --label-key, and to the labels that IN was annotated from."
     ).add_argument
     add(
         "--labels",

@@ -114,6 +114,17 @@ def test_files_correct_a_column_and_blanks_erase_nothing(run, cells):
     assert anndata.read_h5ad("out.h5ad").obs["number"].tolist() == cells.obs["number"].tolist()
 
 
+def test_a_column_and_each_rounds_file_add_up(run, cells):
+    cells.uns["label_colors"] = ["red", "green", "blue"]
+    cells.write_h5ad("cells.h5ad")
+    free = cells.obs.loc[cells.obs["label"].isna(), "cell_type"]
+    for rows in (free[:2], free[2:4]):
+        rows.to_csv("more.csv")
+        run("annotate cells.h5ad --label-key label --labels more.csv -o cells.h5ad --overwrite")
+    assert given_labels("cells.h5ad") == {**cells.obs["label"].dropna().to_dict(), **free[:4].to_dict()}
+    assert list(anndata.read_h5ad("cells.h5ad").uns["scsemigcn_colors"]) == ["red", "green", "blue"]
+
+
 def test_a_formula_stays_text_in_the_output(run, cells):
     cells.obs["label"].dropna().map({"type_0": "=1+1", "type_1": "-x", "type_2": "007"}).to_csv("labels.csv")
     run("annotate cells.h5ad --labels labels.csv --force -o out.csv")

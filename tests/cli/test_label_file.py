@@ -105,7 +105,7 @@ TEXT = st.text("=+-@'\",; #a1β", min_size=1, max_size=5).filter(lambda text: te
 
 
 @given(st.dictionaries(TEXT, TEXT, min_size=1, max_size=4))
-@settings(deadline=None, derandomize=True, database=None)
+@settings(max_examples=100)
 def test_written_text_is_no_formula_and_reads_back(tmp_path_factory, labels):
     path = tmp_path_factory.getbasetemp() / "round-trip.csv"
     write_csv(pd.DataFrame({"barcode": list(labels), "label": list(labels.values())}), path)

@@ -1,5 +1,6 @@
 """Every example of the manual runs, and so does every notebook. Select them with `pytest -m manual`."""
 
+import json
 import re
 import shlex
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 from scsemigcn_scanpy.cli import main
 
 ROOT = Path(__file__).parents[2]
+NOTEBOOKS = sorted(ROOT.glob("tutorials/*.ipynb"))
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 
 
@@ -45,7 +47,7 @@ def test_page_runs(page, tmp_path, monkeypatch):
 
 
 @pytest.mark.manual
-@pytest.mark.parametrize("path", sorted(ROOT.glob("tutorials/*.ipynb")), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.name)
 def test_notebook_runs_and_draws_its_stored_pictures(path, tmp_path, monkeypatch):
     import nbclient
     import nbformat
@@ -59,3 +61,12 @@ def test_notebook_runs_and_draws_its_stored_pictures(path, tmp_path, monkeypatch
     stored = pictures(notebook)
     nbclient.execute(notebook, cwd=tmp_path, timeout=900, startup_timeout=300)
     assert pictures(notebook) == stored > 0
+
+
+def test_notebooks_are_stored_run_in_order_and_without_warnings():
+    assert NOTEBOOKS
+    for path in NOTEBOOKS:
+        cells = [cell for cell in json.loads(path.read_bytes())["cells"] if cell["cell_type"] == "code"]
+        assert [cell["execution_count"] for cell in cells] == list(range(1, len(cells) + 1)), path.name
+        kinds = {output.get("name", output["output_type"]) for cell in cells for output in cell["outputs"]}
+        assert not kinds & {"stderr", "error"}, path.name
