@@ -1,4 +1,4 @@
-"""How batches, groups and conditions overlap."""
+"""How batches, groups and conditions overlap, and provisional groups for unplaced cells."""
 
 import numpy as np
 from scipy import sparse

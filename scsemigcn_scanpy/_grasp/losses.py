@@ -1,4 +1,4 @@
-"""Reconstruction, alignment and discriminator losses."""
+"""Reconstruction, alignment and discriminator losses, and the pull towards class means."""
 
 import torch
 from torch import Tensor

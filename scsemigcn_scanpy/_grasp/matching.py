@@ -15,6 +15,7 @@ import numpy as np
 from . import layout
 from .moments import NEGLIGIBLE, PRIOR_CELLS, Arrays, matrix_power, regular, scatter, transport
 
+# Smaller strata than these lose only their additive effects.
 MOST_STRATA = 512
 UNKNOWN_WIDTH = 16
 

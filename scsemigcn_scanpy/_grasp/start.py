@@ -15,6 +15,7 @@ from .target import Target
 SMALLEST_VARIANCE = 0.05
 # A stratum of this many cells counts half as much as a very large one.
 HALF_WEIGHT_CELLS = 100
+# The penalties on a group's own batch effect, and on what a slope makes of the scatter inside strata.
 RIDGE, SCATTER = 0.6, 0.25
 
 
@@ -54,9 +55,8 @@ def _likeness(parts: Arrays, reduced: np.ndarray, n_axes: int) -> np.ndarray:
 
     Types that are alike in expression tend to respond alike, and z_group has evened that likeness out.
     """
-    centred = np.hstack([parts["group"], *(part for name, part in parts.items() if name != "group")]).astype(
-        float
-    )
+    others = [part for name, part in parts.items() if name != "group"]
+    centred = np.hstack([parts["group"], *others], dtype=float)
     centred -= centred.mean(0)
     covariance, width = centred.T @ centred / len(centred), parts["group"].shape[1]
     damping = SMALLEST_VARIANCE * np.eye(len(covariance))
@@ -85,9 +85,8 @@ def batch_effects(
     penalty[:width, :width] += SCATTER * weights.sum() * scatter.T @ scatter / len(scatter)
     weighted = predictors.T * weights
     profiles = target.profiles(members)
-    effects = np.linalg.solve(weighted @ predictors + penalty, weighted @ (profiles - profiles.mean(0)))[
-        :width
-    ]
+    profiles = profiles - profiles.mean(0)
+    effects = np.linalg.solve(weighted @ predictors + penalty, weighted @ profiles)[:width]
     if target.shape is None:
         return effects, np.zeros(effects.shape[1])
     return effects, np.log(sizes @ np.exp(predictors[:, :width] @ effects) / sizes.sum())

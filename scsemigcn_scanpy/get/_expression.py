@@ -9,11 +9,13 @@ from anndata import AnnData
 
 from .._data import report, runtime, slots
 from .._data.grasp_slots import cell_positions, latent_keys, positions
+from .._data.model import read_model
 
 # Values decoded at a time.
 _CHUNK_VALUES = 2**23
 
 
+@runtime.clear_memory_errors()
 def expression(
     adata: AnnData,
     batch: Any = None,
@@ -57,7 +59,7 @@ def expression(
     """
     from .._grasp.model import Generator
 
-    record = slots.result(adata, key, "tl.grasp")
+    record = read_model(adata, key, "grasp")
     model = record["model"]
     generator = Generator.from_arrays(model["generator"], runtime.read_device(device))
     asked = {"batch": batch, "group": group, "condition": condition}

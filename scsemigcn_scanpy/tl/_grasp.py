@@ -92,7 +92,7 @@ def grasp(
     `obsm["z_batch"]`
         The batch part.
     `obsm["z_group"]`
-        The cell type and its subtypes, free of batch.
+        The cell type and its subtypes, free of batch. Distances between types are evened out.
     `obsm["z_condition"]`
         The condition part; only with `condition_key`.
     `obsm["z_unknown"]`
