@@ -19,6 +19,7 @@ UNREACHED = 0.45
 SMALLEST_POPULATION = 8
 # A cell with at least this cosine to the centre of a labelled type is never novel.
 LIKE = 0.5
+RIDGE = 0.3
 
 
 @dataclass(frozen=True)
@@ -88,13 +89,14 @@ def unlabelled_populations(
     columns = {"likeness": likeness, "leaning": _leaning(smooth[cells], centres)}
     groups = pd.DataFrame({**columns, "distance": coverage.smooth_distance[cells]}).groupby(parts)
     typical, sizes = groups.median(), groups.size()
+    likeness, leaning, distance = (typical[name] for name in ("likeness", "leaning", "distance"))
     # How many labels the population would have, had they been drawn at random.
     expected = sizes * labelled.mean()
-    remote = typical["distance"] > 3 * np.median(coverage.smooth_distance[~unreached])
-    surprising = (expected > 4) | ((expected > 0.75) & remote & (unreached.mean() < 0.4))
-    novel = (
-        (sizes >= SMALLEST_POPULATION) & (typical["likeness"] < 0.3) & (typical["leaning"] < 0.6) & surprising
-    )
+    remote = (distance > 3 * np.median(coverage.smooth_distance[~unreached])) & (unreached.mean() < 0.4)
+    surprising = ((expected > 4) & (distance > 0.15)) | ((expected > 0.75) & remote)
+    unlike = (likeness < 0.3) & (leaning < 0.6)
+    alien = (likeness < 0.1) & (leaning < 0.25) & (distance > 0.6)
+    novel = (sizes >= SMALLEST_POPULATION) & ((unlike & surprising) | alien)
     core = np.zeros(len(codes), bool)
     core[cells] = novel.to_numpy()[parts]
     return (core | (_values(operator.step(_column(core, operator))) > 0.4)) & ~labelled
@@ -103,8 +105,11 @@ def unlabelled_populations(
 def _leaning(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """0 for a point that is equally made of all centres, and 1 for one that is made of one."""
     middle = centres.mean(0)
-    shares = (points - middle) @ np.linalg.pinv(centres - middle, 1e-3)
-    return shares.max(1) / (1 - 1 / len(centres))
+    gram = (centres - middle) @ (centres - middle).T
+    # Without the ridge, the centres of sister types would get huge shares of opposite sign.
+    ridge = RIDGE * gram.diagonal().mean() + 1e-6
+    shares = np.linalg.solve(gram + ridge * np.eye(len(gram)), (centres - middle) @ (points - middle).T)
+    return shares.max(0) * (1 + RIDGE) / (1 - 1 / len(centres))
 
 
 def _column(values: np.ndarray, operator: Operator) -> torch.Tensor:

@@ -14,9 +14,9 @@ from .confidence import Calls, Traits
 from .network import Network, Spread
 
 NEIGHBOURS = 8
-# How much further, in 1 - cosine, a cell may be from the anchors than they are from each other, before its
-# confidence falls and before it is left unassigned.
-REMOTE, NOVEL = 0.1, 0.3
+# How much further, in 1 - cosine, a cell may be from the anchors than they are from each other: before its
+# confidence falls, before that has reached its floor, and before it is left unassigned.
+NEAR, REMOTE, NOVEL = 0.04, 0.18, 0.25
 
 
 @dataclass
@@ -77,7 +77,7 @@ def call(points: np.ndarray, empty: np.ndarray, anchors: Anchors, network: Netwo
     hidden, scores = network(run.tensor(points), replay)
     novelty, remoteness, novel, radius = (averaging @ anchors.traits).T
     excess = np.where(empty, 1, np.maximum(_gap(distance) - radius, 0))
-    remoteness = np.maximum(remoteness, 0.45 * np.clip((excess - REMOTE) / (NOVEL - REMOTE), 0, 1))
+    remoteness = np.maximum(remoteness, 0.45 * np.clip((excess - NEAR) / (REMOTE - NEAR), 0, 1))
     traits = Traits(np.minimum(novelty + excess, 1), remoteness, (novel > 0.5) | (excess > NOVEL))
     return Calls.of(hidden, scores, traits)
 

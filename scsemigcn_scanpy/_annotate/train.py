@@ -1,8 +1,7 @@
 """Training: contrastive refinement on pseudo labels, then the GCN."""
 
-import copy
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -64,17 +63,22 @@ def train(x: torch.Tensor, spread: Spread, targets: Targets, settings: Settings,
             if step == 0 and checked.any():
                 accuracy.append(float((scores.argmax(1) == targets.validation)[checked].float().mean()))
                 if accuracy[-1] >= max(accuracy):
-                    best, epoch = copy.deepcopy(network), done
+                    best, epoch = _snapshot(network), done
             losses[-1] += _descend(optimiser, cross_entropy(scores[rows], wanted[rows]))
-    for weight in (best.w1, best.w2, best.b1, best.b2):
-        weight.requires_grad_(False)
-    return Trained(best, refinement_losses, losses, accuracy, epoch)
+    return Trained(_snapshot(best), refinement_losses, losses, accuracy, epoch)
 
 
 def cross_entropy(scores: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:
     """Eq. 13, for labels that may be soft and weighted."""
     # The floor keeps gradients out of the slow denormal range.
     return -(wanted * (scores - scores.detach().amax(1, keepdim=True)).clamp(min=-40).log_softmax(1)).sum()
+
+
+def _snapshot(network: Network) -> Network:
+    """With copies of the GCN's weights that further training leaves alone."""
+    return replace(
+        network, **{name: getattr(network, name).detach().clone() for name in ("w1", "w2", "b1", "b2")}
+    )
 
 
 def _starting_network(

@@ -24,27 +24,34 @@ class GraphSlots:
 
     key: str
     connectivities: sparse.csr_matrix
-    distances: sparse.csr_matrix
     record: dict[str, Any]
     points: np.ndarray | None = None
 
     def write(self, adata: AnnData) -> None:
         keys = {f"{name}_key": f"{self.key}_{name}" for name in ("connectivities", "distances")}
-        adata.obsp[keys["connectivities_key"]] = self.connectivities
-        adata.obsp[keys["distances_key"]] = self.distances
+        distances = self.connectivities.copy()
+        # A distance of zero would be dropped from a sparse matrix, and its edge with it.
+        np.maximum(-np.log(distances.data), 1e-6, out=distances.data)
+        adata.obsp[keys["connectivities_key"]], adata.obsp[keys["distances_key"]] = (
+            self.connectivities,
+            distances,
+        )
         if self.points is not None:
             adata.obsm[f"X_{self.key}"] = self.points
         adata.uns[self.key] = {**keys, **self.record}
 
 
 def simlr_slots(
-    key: str, cells: Cells, space: Space, solution: Simlr, settings: Mapping[str, Any], *, chosen: bool
+    key: str,
+    cells: Cells,
+    space: Space,
+    solution: Simlr,
+    similarity: sparse.csr_matrix,
+    settings: Mapping[str, Any],
+    *,
+    chosen: bool,
 ) -> GraphSlots:
     """`chosen` says that the user asked for these settings, so that later steps keep them."""
-    # Identical cells are linked too, so their distance must not be a zero that sparse matrices drop.
-    lengths = np.where(solution.similarity > 0, np.maximum(solution.distance, 1e-6), 0)
-    distances = csr.from_neighbours(solution.index, lengths)
-    distances.sort_indices()
     # In `params`, scanpy takes `use_rep` for the graph's own coordinates, so the inputs stand apart.
     record: dict[str, Any] = {
         "params": {"method": SIMLR, "metric": "euclidean", "use_rep": f"X_{key}", **settings},
@@ -56,18 +63,15 @@ def simlr_slots(
         "chosen": chosen,
     }
     record["params"].update(beta=solution.beta, gamma=solution.gamma, rho=solution.rho)
-    connectivities = csr.symmetric(solution.matrix())
-    return GraphSlots(key, connectivities, distances.maximum(distances.T.tocsr()), record, space.points)
+    return GraphSlots(key, similarity, record, space.points)
 
 
 def enhanced_slots(
     key: str, source: str, use_rep: str, operator: Enhanced, settings: EnhanceSettings, *, chosen: bool
 ) -> GraphSlots:
-    connectivities = operator.pruned(settings.n_neighbors)
-    distances = blocks.apply(connectivities, lambda values: np.maximum(-np.log(values), 1e-6)).copy()
     params = {"method": ENHANCED, "metric": "euclidean", "use_rep": use_rep, "neighbors_key": source}
     record = {"params": {**params, **vars(settings)}, "fingerprint": fingerprint(operator), "chosen": chosen}
-    return GraphSlots(key, connectivities, distances, record)
+    return GraphSlots(key, operator.pruned(settings.n_neighbors), record)
 
 
 def fingerprint(operator: Enhanced) -> str:

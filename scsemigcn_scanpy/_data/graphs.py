@@ -7,12 +7,16 @@ from typing import Any
 from anndata import AnnData
 from scipy import sparse
 
-from .._graph import simlr
+from .._graph import csr, simlr
 from .._graph.enhance import Enhanced, EnhanceSettings
 from .._graph.run import Run
-from . import graph_slots, report, slots
+from . import graph_slots, published, report, slots
+from .expression import Expression
 from .graph_slots import ENHANCED, SIMLR, GraphSlots, own_record
 from .space import Cells, Origin, Space, read_cells
+
+# SIMLR's own program ends with this diffusion, which Eq. 1 does not show.
+DIFFUSION = EnhanceSettings(alpha=0.8)
 
 
 @dataclass(frozen=True)
@@ -26,15 +30,21 @@ class SimlrRequest:
     def solve(self, key: str, cells: Cells, run: Run, *, chosen: bool) -> GraphSlots:
         space = cells.place(run)
         n_clusters = min(self.n_clusters or simlr.estimate_clusters(space.points, run), len(space.points))
-        settings = simlr.SimlrSettings(n_neighbors=self.n_neighbors, uniform_kernels=self.preset == "paper")
-        solution = simlr.solve(space.points, n_clusters, settings, run)
+        settings = simlr.SimlrSettings(n_neighbors=self.n_neighbors, published=self.preset == "paper")
+        points = space.points
+        if settings.published and isinstance(cells.data, Expression) and cells.batch is None:
+            points = published.log_expression(cells.data, run.device, weight=False)
+        solution = simlr.solve(points, n_clusters, settings, run)
+        similarity = csr.symmetric(solution.matrix())
+        if settings.published:
+            similarity = Enhanced.of(similarity, DIFFUSION, run.device).pruned(max(30, self.n_neighbors))
         params = {
             **vars(self),
             "n_clusters": n_clusters,
             "estimated": self.n_clusters is None,
             "rng": run.seed,
         }
-        return graph_slots.simlr_slots(key, cells, space, solution, params, chosen=chosen)
+        return graph_slots.simlr_slots(key, cells, space, solution, similarity, params, chosen=chosen)
 
     @classmethod
     def recorded(cls, params: Mapping[str, Any]) -> "SimlrRequest":

@@ -10,7 +10,19 @@ from anndata import AnnData
 
 from . import report, slots
 
-PLACEHOLDERS = ("", "-1", "-1.0", "unknown", "unlabeled", "unlabelled", "unassigned", "na", "nan", "none")
+PLACEHOLDERS: tuple[str, ...] = (
+    "",
+    "-1",
+    "-1.0",
+    "unknown",
+    "unlabeled",
+    "unlabelled",
+    "unassigned",
+    "na",
+    "nan",
+    "none",
+)
+PLACEHOLDERS += ("n/a", "#n/a", "null")
 
 Unlabeled: TypeAlias = Collection[Any] | str | float | None
 

@@ -20,22 +20,28 @@ def model_record(reducer: Reducer, genes: pd.Index) -> dict[str, Any]:
     }
 
 
+def read_model(adata: AnnData, key: str, tool: str) -> dict[str, Any]:
+    """The record that `tl.<tool>` left, with a model that this release can read, less the names of cells."""
+    record = slots.result(adata, key, f"tl.{tool}")
+    model = record.get("model", {})
+    if model.get("format", FORMAT) > FORMAT:
+        raise ValueError(
+            f"The model has format {model['format']}, and this release reads formats up to {FORMAT}. "
+            "Upgrade scsemigcn-scanpy."
+        )
+    if {"scsemigcn": "network", "grasp": "embedder"}[tool] not in model:
+        raise ValueError(f"uns[{key!r}] holds no model. Run tl.{tool} with the default preset.")
+    return {name: value for name, value in record.items() if name != "doubtful"}
+
+
 def read_models(adata: AnnData, annotation_key: str, grasp_key: str) -> list[dict[str, Any]]:
-    """The records of the annotation and of GRASP, without what is about single cells; empty where missing."""
+    """The records of the annotation and of GRASP. One that is missing from its usual key is empty."""
     if not isinstance(adata, AnnData):
         raise TypeError(f"The reference must be an AnnData, not {type(adata).__name__}.")
-    records = []
-    for key, usual, part in ((annotation_key, "scsemigcn", "network"), (grasp_key, "grasp", "embedder")):
-        record = slots.result(adata, key, f"tl.{usual}") if key != usual or key in adata.uns else {}
-        model = record.get("model", {})
-        if model.get("format", FORMAT) > FORMAT:
-            raise ValueError(
-                f"The model has format {model['format']}, and this release reads formats up to {FORMAT}. "
-                "Upgrade scsemigcn-scanpy."
-            )
-        if record and part not in model:
-            raise ValueError(f"uns[{key!r}] holds no model. Run tl.{usual} with the default preset.")
-        records.append({name: value for name, value in record.items() if name != "doubtful"})
+    keys = {"scsemigcn": annotation_key, "grasp": grasp_key}
+    records = [
+        read_model(adata, key, tool) if key != tool or key in adata.uns else {} for tool, key in keys.items()
+    ]
     if not any(records):
         raise KeyError(
             "The reference has no fitted model. Run tl.scsemigcn or tl.grasp on it, or pass their keys."

@@ -1,25 +1,19 @@
-"""The input of the published network: every cell's log expression of every gene."""
+"""The input of the paper preset: every cell's log expression of every gene."""
 
 import numpy as np
 import psutil
 import torch
-from anndata import AnnData
 
-from .._annotate.settings import Settings
 from .._graph import blocks
 from .._graph.reduce import TOTAL
-from .expression import Expression, read_expression
-from .space import Cells
+from .expression import Expression
 
 
-def gene_features(adata: AnnData, cells: Cells, settings: Settings, device: torch.device) -> np.ndarray:
-    """Dense log expression, or a refusal if training on it would not fit in memory."""
-    expression = (
-        cells.data if isinstance(cells.data, Expression) else read_expression(adata, cells.origin.source)
-    )
+def log_expression(expression: Expression, device: torch.device, *, weight: bool) -> np.ndarray:
+    """Dense, or a refusal if working on it would not fit in memory, with or without the `weight` of Eq. 9."""
     n_cells, n_genes = len(expression.totals), len(expression.genes)
     # The weight of Eq. 9 and its gradient, and the copies of the features that training holds at once.
-    needed = 4 * (2 * settings.refine * n_genes**2 + 8 * n_cells * n_genes)
+    needed = 4 * (2 * weight * n_genes**2 + 8 * n_cells * n_genes)
     free = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else psutil.virtual_memory().available
     if needed > free:
         raise ValueError(

@@ -31,9 +31,11 @@ class Aligned:
         points, empty = zip(*expression.map(partial(_reduce, self)), strict=True)
         return np.vstack(points), np.concatenate(empty)
 
-    def same_as(self, other: "Aligned") -> bool:
-        ours, theirs = self.reducer.projection.loadings, other.reducer.projection.loadings
-        return self.reducer.values == other.reducer.values and np.array_equal(ours, theirs)
+
+def same_space(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
+    """Whether two models were fitted on the same cells, genes and seed, so that one pass serves both."""
+    loadings = (model["reducer"]["projection"]["loadings"] for model in (first, second))
+    return np.array_equal(first["genes"], second["genes"]) and np.array_equal(*loadings)
 
 
 def align(expression: Expression, model: Mapping[str, Any], *, any_case: bool) -> Aligned:

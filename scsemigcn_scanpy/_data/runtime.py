@@ -18,6 +18,8 @@ def read_seed(rng: Seed) -> int:
     """An integer that can be recorded and that reproduces the run. None draws a fresh one."""
     if isinstance(rng, int | np.integer) and 0 <= rng < 2**31:
         return int(rng)
+    if isinstance(rng, int | np.integer) and rng < 0:
+        raise ValueError(f"rng must be a seed of 0 or more, or a generator, not {rng}.")
     return int(np.random.default_rng(rng).integers(2**31))
 
 

@@ -26,7 +26,7 @@ def integrate(points: np.ndarray, batch: np.ndarray, run: Run) -> np.ndarray:
     A population without counterparts has no edges, and only moves with its batch.
     """
     batch = np.unique(batch, return_inverse=True)[1]
-    n_batches = batch.max() + 1
+    n_batches = int(batch.max()) + 1
     if n_batches == 1:
         return points
     points = unit_length(points - batch_offsets(points, batch, NEIGHBOURS, run.device)[batch])

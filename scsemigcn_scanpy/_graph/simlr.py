@@ -15,7 +15,7 @@ KERNEL_NEIGHBOURS = tuple(range(10, 31, 2))
 KERNEL_WIDTHS = (1.0, 1.25, 1.5, 1.75, 2.0)
 ROWS_AT_ONCE = 512
 # The scale of the kernels, which beta and rho follow, is read off at most this many rows.
-SCALE_ROWS = 4000
+SCALE_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -25,14 +25,15 @@ class SimlrSettings:
     # gamma and rho, in units of the data: see `solve`.
     low_rank: float = 1.0
     entropy: float = 0.1
-    # The published rho, the square of the number of cells, in place of `entropy`.
-    uniform_kernels: bool = False
+    # rho is the square of the number of cells, and the kernels are `PublishedKernels`.
+    published: bool = False
     rounds: int = 3
 
     @property
     def support(self) -> int:
         """How many neighbours a row of S may use."""
-        return max(max(KERNEL_NEIGHBOURS), self.n_neighbors * 3 // 2)
+        # The published kernels rank cells very differently from their distance, and need a wide choice.
+        return max(200 if self.published else max(KERNEL_NEIGHBOURS), self.n_neighbors * 3 // 2)
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,20 @@ class Kernels:
         return torch.addcmul(factor, exponent, -0.5 / self.widths.square()).exp_().mul_(inverse).flatten(0, 1)
 
 
+class PublishedKernels(Kernels):
+    """As SIMLR's own program has them: of the fourth power of the distance, and K_ij - (K_ii + K_jj) / 2.
+
+    Among thousands of genes a few central cells are everyone's nearest, and taking off K_jj undoes that.
+    """
+
+    def __init__(self, index: torch.Tensor, distance: torch.Tensor) -> None:
+        super().__init__(index, (distance / distance.mean().clamp(min=1e-12)) ** 4)
+
+    def __call__(self, rows: slice) -> torch.Tensor:
+        ends = (1 / self.scales[rows, None] + 1 / self.scales[self.index[rows]]).flatten(0, 1).T[:, None]
+        return super().__call__(rows) - (ends / (2 * self.widths * math.sqrt(2 * math.pi))).flatten(0, 1)
+
+
 def project_to_simplex(rows: torch.Tensor) -> torch.Tensor:
     """The nearest rows that are non-negative and sum to 1."""
     rows = rows - rows.amax(1, keepdim=True)
@@ -88,14 +103,16 @@ def solve(points: np.ndarray, n_clusters: int, settings: SimlrSettings, run: Run
     m, device = len(points), run.device
     neighbours, distance = nearest_others(points, settings.support, device)
     index = torch.as_tensor(neighbours, device=device)
-    kernels = Kernels(index, torch.as_tensor(distance, device=device))
+    kernels = (PublishedKernels if settings.published else Kernels)(
+        index, torch.as_tensor(distance, device=device)
+    )
     weights = torch.full((len(KERNEL_NEIGHBOURS) * len(KERNEL_WIDTHS),), 1 / 55, device=device)
     mixed = (weights @ kernels(slice(None, None, -(-m // SCALE_ROWS)))).view(-1, index.shape[1])
     k = max(1, min(settings.n_neighbors, max(3, m // 12), index.shape[1] - 1))
     beta = _beta_for(mixed, k)
     # Within a cluster h_i . h_j is about d / m, and a typical entry of S is 1 / k.
     gamma = settings.low_rank * beta * m / (n_clusters * k)
-    rho = float(m**2 if settings.uniform_kernels else settings.entropy * m * mixed.mean())
+    rho = float(m**2 if settings.published else settings.entropy * m * mixed.mean())
     embedding = starting_basis(points, n_clusters, device)
     similarity, agreement, fit = _best_similarity(kernels, weights, embedding[:, :0], beta)
     objective = []
@@ -170,4 +187,4 @@ def estimate_clusters(points: np.ndarray, run: Run) -> int:
 def _beta_for(mixed: torch.Tensor, k: int) -> float:
     """The beta at which the median row of S has `k` entries."""
     top = mixed.topk(min(k + 1, mixed.shape[1])).values
-    return max(float((top - top[:, -1:]).sum(1).median()) / 2, 1e-4 * float(mixed.mean()))
+    return max(float((top - top[:, -1:]).sum(1).median()) / 2, 1e-4 * float(mixed.abs().mean()), 1e-12)

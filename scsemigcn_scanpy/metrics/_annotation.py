@@ -84,7 +84,9 @@ def annotation(
         )
     names = types.append(calls.classes[~calls.classes.isin(types)])
     called = np.append(names.get_indexer(calls.classes), len(names))[calls.codes[scored]]
-    scores = precision_recall_fscore_support(true, called, labels=range(len(types)), zero_division=0)
+    scores = precision_recall_fscore_support(
+        true, called, labels=range(len(types)), average=None, zero_division=0
+    )
     by_type = pd.DataFrame(
         dict(zip(("precision", "recall", "f1", "n_cells"), scores, strict=True)), index=types
     )

@@ -43,7 +43,8 @@ def simlr_similarity(
     n_neighbors
         How many cells a typical cell ends up similar to. It shrinks to fit small data.
     preset
-        `"paper"` sets rho to the square of the number of cells, which leaves the kernel weights uniform.
+        `"paper"` works as SIMLR's own program does: on all genes, with its form of the kernels and its closing
+        diffusion. Its rho, the square of the number of cells, leaves the kernel weights uniform.
     batch_key
         A column of `obs` with batches. Their differences are removed before the similarity is learned.
     use_rep
@@ -68,7 +69,7 @@ def simlr_similarity(
     `obsp["simlr_connectivities"]`
         The mean of S and its transpose.
     `obsp["simlr_distances"]`
-        The distance along each of those edges.
+        Minus its logarithm.
     `obsm["X_simlr"]`
         The reduced cells.
     `uns["simlr"]`

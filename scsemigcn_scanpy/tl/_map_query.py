@@ -15,7 +15,7 @@ from .._data.expression import Kind, Source, read_expression
 from .._data.grasp_slots import write_latents
 from .._data.labels import Labels, read_batches
 from .._data.model import read_models
-from .._data.query import align
+from .._data.query import align, same_space
 from .._data.space import rescaled
 
 
@@ -113,7 +113,7 @@ def map_query(
 def _place(
     query: AnnData, models: list[Mapping[str, Any]], source: Source, gene_symbols: str | None
 ) -> list[tuple[np.ndarray, np.ndarray]]:
-    """For each model, the query's cells in its reduced space, and which of them are empty."""
+    """The query's cells in the first model's space and then in the last's, and which of them are empty."""
     placed = [_from_obsm(query, model) for model in models if "use_rep" in model]
     models = [model for model in models if "use_rep" not in model]
     if not models:
@@ -122,9 +122,9 @@ def _place(
     if gene_symbols is not None:
         var = query.raw.var if source.use_raw else query.var
         expression = replace(expression, genes=pd.Index(slots.column(var, gene_symbols, "var"), dtype=object))
-    first, *others = (align(expression, model, any_case=gene_symbols is not None) for model in models)
-    placed.append(first.reduce(expression))
-    return placed + [placed[-1] if other.same_as(first) else other.reduce(expression) for other in others]
+    for model in models[:1] if same_space(models[0], models[-1]) else models:
+        placed.append(align(expression, model, any_case=gene_symbols is not None).reduce(expression))
+    return placed
 
 
 def _from_obsm(query: AnnData, model: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray]:

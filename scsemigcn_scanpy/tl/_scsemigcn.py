@@ -10,7 +10,7 @@ from .._annotate.problem import Problem
 from .._annotate.settings import PRESETS
 from .._annotate.vote import best_enhancement
 from .._data import annotation_slots, arguments, published, runtime, slots
-from .._data.expression import Kind, Source
+from .._data.expression import Expression, Kind, Source, read_expression
 from .._data.graphs import SimlrRequest, plan_graph
 from .._data.labels import Unlabeled, read_labels, read_validation
 from .._data.space import Origin
@@ -117,7 +117,11 @@ def scsemigcn(
     plan.refuse_key(key_added)
     fixed = slots.params(alpha=alpha, n_neighbors=n_neighbors)
     enhancement = replace(plan.enhancement, **fixed)
-    genes = published.gene_features(adata, plan.cells, settings, run.device) if settings.published else None
+    genes = None
+    if settings.published:
+        data, source = plan.cells.data, plan.cells.origin.source
+        expression = data if isinstance(data, Expression) else read_expression(adata, source)
+        genes = published.log_expression(expression, run.device, weight=settings.refine)
 
     # This imports torch-geometric, which takes seconds.
     from .._annotate.pipeline import annotate

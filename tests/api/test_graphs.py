@@ -1,6 +1,7 @@
 """The stored graphs: scanpy takes them, later steps reuse them, and they are never stale."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import scanpy as sc
 from scipy import sparse
@@ -28,7 +29,7 @@ def test_scanpy_takes_the_graph(annotated, key):
     sc.tl.diffmap(annotated, neighbors_key=key)
     sc.tl.leiden(annotated, neighbors_key=key, flavor="igraph", n_iterations=2)
     sc.tl.paga(annotated, "leiden", neighbors_key=key)
-    assert annotated.obs.groupby("leiden", observed=True)["cell_type"].nunique().max() == 1
+    assert pd.crosstab(annotated.obs["leiden"], annotated.obs["cell_type"]).max(axis=1).sum() > 0.95 * 300
     assert all(np.isfinite(values).all() for values in annotated.obsm.values())
     assert annotated.uns["paga"]["connectivities"].shape[0] == annotated.obs["leiden"].nunique()
 

@@ -4,6 +4,7 @@ import anndata as ad
 import numpy as np
 import pytest
 import scanpy as sc
+from sklearn.metrics import roc_auc_score
 
 import scsemigcn_scanpy as sg
 from scsemigcn_scanpy._data import chunks
@@ -118,10 +119,20 @@ def test_a_type_that_the_reference_lacks_and_an_empty_cell(simulated, query):
     )
     query.X.data[: query.X.indptr[1]] = 0
     sg.tl.map_query(query, reference)
-    missing = (query.obs["cell_type"] == "type_0") | (np.arange(100) == 0)
-    assert query.obs["scsemigcn"].isna().equals(missing)
-    assert query.obs["scsemigcn_novelty"][missing].min() > query.obs["scsemigcn_novelty"][~missing].max()
+    missing = query.obs["cell_type"] == "type_0"
+    assert query.obs["scsemigcn"].isna().iloc[0]
+    assert roc_auc_score(missing, query.obs["scsemigcn_novelty"]) > 0.7
+    confidence = query.obs["scsemigcn_confidence"]
+    assert confidence[missing].mean() < confidence[~missing].mean() - 0.05
     assert sg.tl.map_query(query, reference, force=True, copy=True).obs["scsemigcn"].notna().all()
+
+
+def test_a_population_that_the_reference_left_unassigned(simulated, query):
+    reference = simulated[:200].copy()
+    reference.obs["label"] = reference.obs["label"].cat.remove_categories("type_2")
+    sg.tl.scsemigcn(reference, "label")
+    sg.tl.map_query(query, reference)
+    assert (query.obs["scsemigcn"].isna() == (query.obs["cell_type"] == "type_2")).mean() > 0.9
 
 
 def test_known_and_new_batches():

@@ -1,5 +1,6 @@
 """Every way that labels arrive."""
 
+import anndata as ad
 import numpy as np
 import pandas as pd
 import pytest
@@ -24,7 +25,7 @@ def two_types(simulated):
         (["CD4+ T/NK", "β 细胞"], "", "category"),
     ],
 )
-def test_calls_are_in_the_users_values(two_types, reloaded, names, missing, dtype):
+def test_calls_are_in_the_users_values(two_types, tmp_path, names, missing, dtype):
     values = np.array([*names, missing], dtype=object)
     expected = values[two_types.obs["cell_type"].cat.codes].tolist()
     two_types.obs["label"] = pd.Series(values[two_types.obs["label"].cat.codes], two_types.obs_names).astype(
@@ -33,11 +34,18 @@ def test_calls_are_in_the_users_values(two_types, reloaded, names, missing, dtyp
     query = two_types.copy()
     sg.tl.scsemigcn(two_types, "label")
     del two_types.obs["label"]
-    stored = reloaded(two_types)
+    two_types.write_h5ad(tmp_path / "cells.h5ad")
+    stored = ad.read_h5ad(tmp_path / "cells.h5ad")
     sg.tl.map_query(query, stored)
     for adata in (two_types, stored, query):
         assert adata.obs["scsemigcn"].tolist() == expected
         assert type(adata.obs["scsemigcn"].tolist()[0]) is type(names[0])
+
+
+def test_odd_names_survive_a_round_trip(two_types, reloaded, assert_same):
+    two_types.obs["label"] = two_types.obs["label"].cat.rename_categories(["CD4+ T/NK", "β 细胞"])
+    sg.tl.scsemigcn(two_types, "label")
+    assert_same(reloaded(two_types), two_types)
 
 
 def test_order_colours_and_unused_categories(two_types):

@@ -76,6 +76,7 @@ def test_operator_among_a_sample_is_equation_7_of_their_links(size):
 def test_stored_graph_is_the_pruned_similarity(exact, monkeypatch):
     monkeypatch.setattr(enhance, "EXACT_CELLS", 1000 if exact else 0)
     monkeypatch.setattr(enhance, "ROWS_AT_ONCE", 16)
+    monkeypatch.setattr(enhance, "TOLERANCE", 1e-7)
     s = similarity(50, 1)
     full = dense_enhanced(s, 12, 0.5) if exact else dense_transition(s, 12)
     np.fill_diagonal(full, 0)

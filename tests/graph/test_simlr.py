@@ -17,9 +17,9 @@ def blobs(n=120, centers=3, seed=0, spread=3.0):
     return (points / 10).astype(np.float32), types
 
 
-def dense_kernels(points):
+def dense_kernels(points, power=1):
     """Eq. 2 and 3, for all pairs."""
-    distance = cdist(points, points)
+    distance = cdist(points, points) ** power
     kernels = []
     for k in range(10, 31, 2):
         mu = np.sort(distance, 1)[:, 1 : k + 1].mean(1)
@@ -43,6 +43,17 @@ def test_kernels_equal_the_equations():
     ours = simlr.Kernels(torch.tensor(solution.index), torch.tensor(solution.distance))(slice(None))
     expected = np.take_along_axis(dense_kernels(points), solution.index[None], 2)
     np.testing.assert_allclose(ours, expected.reshape(55, -1), rtol=1e-3)
+
+
+def test_published_kernels_take_off_the_diagonal():
+    points, _ = blobs()
+    solution = simlr.solve(points, 3, simlr.SimlrSettings(published=True), Run())
+    ours = simlr.PublishedKernels(torch.tensor(solution.index), torch.tensor(solution.distance))(slice(None))
+    kernels = dense_kernels(points / solution.distance.mean(), power=4)
+    own = kernels.diagonal(axis1=1, axis2=2)
+    expected = np.take_along_axis(kernels - (own[:, None] + own[:, :, None]) / 2, solution.index[None], 2)
+    np.testing.assert_allclose(ours, expected.reshape(55, -1), rtol=1e-2, atol=1e-3)
+    assert solution.objective[-1] < solution.objective[0]
 
 
 @given(st.integers(40, 150), st.integers(2, 5), st.integers(0, 1000))
@@ -71,7 +82,7 @@ def test_converged_weights_and_embedding_are_the_dense_optima():
 def test_weights_learn_by_default_and_stay_uniform_at_the_published_rho():
     points, _ = blobs()
     learned = simlr.solve(points, 3, simlr.SimlrSettings(), Run())
-    published = simlr.solve(points, 3, simlr.SimlrSettings(uniform_kernels=True), Run())
+    published = simlr.solve(points, 3, simlr.SimlrSettings(published=True), Run())
     assert learned.kernel_weights.max() > 2 * learned.kernel_weights.min()
     assert published.rho == 120**2
     np.testing.assert_allclose(published.kernel_weights, 1 / 55, rtol=0.01)
