@@ -73,6 +73,17 @@ def assert_same():
     return compare
 
 
+@pytest.fixture(scope="session")
+def assert_near():
+    """Compares class probabilities of runs that differ in rounding, which training amplifies in a few cells."""
+
+    def compare(a, b):
+        assert (a.argmax(1) == b.argmax(1)).mean() >= 0.995
+        assert np.abs(a - b).mean() < 0.005
+
+    return compare
+
+
 @pytest.fixture
 def log(monkeypatch):
     """Gives what the package has logged so far."""

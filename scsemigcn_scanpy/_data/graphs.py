@@ -15,9 +15,6 @@ from .expression import Expression
 from .graph_slots import ENHANCED, SIMLR, GraphSlots, own_record
 from .space import Cells, Origin, Space, read_cells
 
-# SIMLR's own program ends with this diffusion, which Eq. 1 does not show.
-DIFFUSION = EnhanceSettings(alpha=0.8)
-
 
 @dataclass(frozen=True)
 class SimlrRequest:
@@ -30,14 +27,11 @@ class SimlrRequest:
     def solve(self, key: str, cells: Cells, run: Run, *, chosen: bool) -> GraphSlots:
         space = cells.place(run)
         n_clusters = min(self.n_clusters or simlr.estimate_clusters(space.points, run), len(space.points))
-        settings = simlr.SimlrSettings(n_neighbors=self.n_neighbors, published=self.preset == "paper")
-        points = space.points
-        if settings.published and isinstance(cells.data, Expression) and cells.batch is None:
-            points = published.log_expression(cells.data, run.device, weight=False)
-        solution = simlr.solve(points, n_clusters, settings, run)
+        settings = simlr.SimlrSettings(n_neighbors=self.n_neighbors, published_rho=self.preset == "paper")
+        solution = simlr.solve(space.points, n_clusters, settings, run)
         similarity = csr.symmetric(solution.matrix())
-        if settings.published:
-            similarity = Enhanced.of(similarity, DIFFUSION, run.device).pruned(max(30, self.n_neighbors))
+        if self.preset == "paper" and isinstance(cells.data, Expression) and cells.batch is None:
+            similarity = published.with_all_genes(similarity, cells.data, n_clusters, settings, run)
         params = {
             **vars(self),
             "n_clusters": n_clusters,

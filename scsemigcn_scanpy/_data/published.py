@@ -1,11 +1,16 @@
-"""The input of the paper preset: every cell's log expression of every gene."""
+"""The input of the paper preset: every cell's log expression of every gene, and a graph from that."""
+
+from dataclasses import replace
 
 import numpy as np
 import psutil
 import torch
+from scipy import sparse
 
-from .._graph import blocks
+from .._graph import blocks, csr, simlr
+from .._graph.enhance import Enhanced, EnhanceSettings
 from .._graph.reduce import TOTAL
+from .._graph.run import Run
 from .expression import Expression
 
 
@@ -23,3 +28,20 @@ def log_expression(expression: Expression, device: torch.device, *, weight: bool
     if expression.kind in ("log", "scaled"):
         return np.vstack(expression.map(blocks.dense))
     return np.vstack(expression.map(lambda block: blocks.dense(blocks.log_normalise(block, TOTAL))))
+
+
+def with_all_genes(
+    similarity: sparse.csr_matrix,
+    expression: Expression,
+    n_clusters: int,
+    settings: simlr.SimlrSettings,
+    run: Run,
+) -> sparse.csr_matrix:
+    """Add the similarity that SIMLR's own program learns from all genes, and end with that program's diffusion.
+
+    Either graph alone fails on some of the paper's data.
+    """
+    genes = log_expression(expression, run.device, weight=False)
+    solution = simlr.solve(genes, n_clusters, replace(settings, published_kernels=True), run)
+    both = Enhanced.of(similarity + csr.symmetric(solution.matrix()), EnhanceSettings(alpha=0.8), run.device)
+    return both.pruned(max(30, settings.n_neighbors))

@@ -25,15 +25,16 @@ class SimlrSettings:
     # gamma and rho, in units of the data: see `solve`.
     low_rank: float = 1.0
     entropy: float = 0.1
-    # rho is the square of the number of cells, and the kernels are `PublishedKernels`.
-    published: bool = False
+    # The published rho, the square of the number of cells, in place of `entropy`.
+    published_rho: bool = False
+    published_kernels: bool = False
     rounds: int = 3
 
     @property
     def support(self) -> int:
         """How many neighbours a row of S may use."""
         # The published kernels rank cells very differently from their distance, and need a wide choice.
-        return max(200 if self.published else max(KERNEL_NEIGHBOURS), self.n_neighbors * 3 // 2)
+        return max(200 if self.published_kernels else max(KERNEL_NEIGHBOURS), self.n_neighbors * 3 // 2)
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ def solve(points: np.ndarray, n_clusters: int, settings: SimlrSettings, run: Run
     m, device = len(points), run.device
     neighbours, distance = nearest_others(points, settings.support, device)
     index = torch.as_tensor(neighbours, device=device)
-    kernels = (PublishedKernels if settings.published else Kernels)(
+    kernels = (PublishedKernels if settings.published_kernels else Kernels)(
         index, torch.as_tensor(distance, device=device)
     )
     weights = torch.full((len(KERNEL_NEIGHBOURS) * len(KERNEL_WIDTHS),), 1 / 55, device=device)
@@ -112,7 +113,7 @@ def solve(points: np.ndarray, n_clusters: int, settings: SimlrSettings, run: Run
     beta = _beta_for(mixed, k)
     # Within a cluster h_i . h_j is about d / m, and a typical entry of S is 1 / k.
     gamma = settings.low_rank * beta * m / (n_clusters * k)
-    rho = float(m**2 if settings.published else settings.entropy * m * mixed.mean())
+    rho = float(m**2 if settings.published_rho else settings.entropy * m * mixed.mean())
     embedding = starting_basis(points, n_clusters, device)
     similarity, agreement, fit = _best_similarity(kernels, weights, embedding[:, :0], beta)
     objective = []

@@ -43,8 +43,8 @@ def simlr_similarity(
     n_neighbors
         How many cells a typical cell ends up similar to. It shrinks to fit small data.
     preset
-        `"paper"` works as SIMLR's own program does: on all genes, with its form of the kernels and its closing
-        diffusion. Its rho, the square of the number of cells, leaves the kernel weights uniform.
+        `"paper"` sets rho to the square of the number of cells, which leaves the kernel weights uniform. Without
+        `batch_key` or `use_rep`, it also adds a second solution on all genes, as SIMLR's own program finds it.
     batch_key
         A column of `obs` with batches. Their differences are removed before the similarity is learned.
     use_rep

@@ -99,12 +99,12 @@ def test_other_gene_names(model, query):
 
 
 @pytest.mark.parametrize("base", [None, 2])
-def test_counts_and_logged_values_are_converted(halves, model, query, simulated, base):
+def test_counts_and_logged_values_are_converted(halves, model, query, simulated, assert_near, base):
     expected = proba(query, model)
     np.testing.assert_allclose(proba(logged(query, base=base), model), expected, atol=1e-3)
     np.testing.assert_allclose(proba(logged(query, base=base)[:1], model), expected[:1], atol=1e-3)
     reference = sg.tl.scsemigcn(logged(simulated[:200], base=base), "label", copy=True)
-    np.testing.assert_allclose(proba(query, reference), expected, atol=0.02)
+    assert_near(proba(query, reference), expected)
 
 
 def test_scaled_values_are_refused_against_counts(model, query):

@@ -30,10 +30,10 @@ def scaled(counts):
         (sparse.csr_array, np.int32),
     ],
 )
-def test_storage_does_not_matter(cells, fitted, form, dtype):
+def test_storage_does_not_matter(cells, fitted, assert_near, form, dtype):
     cells.X = form(cells.X.toarray().astype(dtype))
     sg.tl.scsemigcn(cells, "label")
-    np.testing.assert_allclose(cells.obsm["scsemigcn_proba"], fitted.obsm["scsemigcn_proba"], atol=0.02)
+    assert_near(cells.obsm["scsemigcn_proba"], fitted.obsm["scsemigcn_proba"])
 
 
 def test_a_view_is_annotated_and_its_parent_left_alone(cells):

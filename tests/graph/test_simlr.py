@@ -47,7 +47,7 @@ def test_kernels_equal_the_equations():
 
 def test_published_kernels_take_off_the_diagonal():
     points, _ = blobs()
-    solution = simlr.solve(points, 3, simlr.SimlrSettings(published=True), Run())
+    solution = simlr.solve(points, 3, simlr.SimlrSettings(published_kernels=True), Run())
     ours = simlr.PublishedKernels(torch.tensor(solution.index), torch.tensor(solution.distance))(slice(None))
     kernels = dense_kernels(points / solution.distance.mean(), power=4)
     own = kernels.diagonal(axis1=1, axis2=2)
@@ -82,7 +82,7 @@ def test_converged_weights_and_embedding_are_the_dense_optima():
 def test_weights_learn_by_default_and_stay_uniform_at_the_published_rho():
     points, _ = blobs()
     learned = simlr.solve(points, 3, simlr.SimlrSettings(), Run())
-    published = simlr.solve(points, 3, simlr.SimlrSettings(published=True), Run())
+    published = simlr.solve(points, 3, simlr.SimlrSettings(published_rho=True), Run())
     assert learned.kernel_weights.max() > 2 * learned.kernel_weights.min()
     assert published.rho == 120**2
     np.testing.assert_allclose(published.kernel_weights, 1 / 55, rtol=0.01)
