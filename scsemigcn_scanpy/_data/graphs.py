@@ -24,6 +24,10 @@ class SimlrRequest:
     n_neighbors: int = simlr.SimlrSettings.n_neighbors
     preset: str = "default"
 
+    @classmethod
+    def of(cls, preset: str, n_clusters: int | None, n_neighbors: int | None = None) -> "SimlrRequest":
+        return cls(n_clusters, n_neighbors or (10 if preset == "paper" else cls.n_neighbors), preset)
+
     def solve(self, key: str, cells: Cells, run: Run, *, chosen: bool) -> GraphSlots:
         space = cells.place(run)
         n_clusters = min(self.n_clusters or simlr.estimate_clusters(space.points, run), len(space.points))

@@ -43,5 +43,7 @@ def with_all_genes(
     """
     genes = log_expression(expression, run.device, weight=False)
     solution = simlr.solve(genes, n_clusters, replace(settings, published_kernels=True), run)
-    both = Enhanced.of(similarity + csr.symmetric(solution.matrix()), EnhanceSettings(alpha=0.8), run.device)
+    both = Enhanced.of(
+        similarity + csr.symmetric(solution.matrix()), EnhanceSettings(settings.n_neighbors, 0.8), run.device
+    )
     return both.pruned(max(30, settings.n_neighbors))

@@ -16,7 +16,7 @@ def simlr_similarity(
     adata: AnnData,
     n_clusters: int | None = None,
     *,
-    n_neighbors: int = SimlrRequest.n_neighbors,
+    n_neighbors: int | None = None,
     preset: Literal["default", "paper"] = "default",
     batch_key: str | None = None,
     use_rep: str | None = None,
@@ -41,7 +41,8 @@ def simlr_similarity(
     n_clusters
         The rank of the low-rank term; by default estimated from the cells.
     n_neighbors
-        How many cells a typical cell ends up similar to. It shrinks to fit small data.
+        How many cells a typical cell ends up similar to: 20, or 10 in the paper preset.
+        It shrinks to fit small data.
     preset
         `"paper"` sets rho to the square of the number of cells, which leaves the kernel weights uniform. Without
         `batch_key` or `use_rep`, it also adds a second solution on all genes, as SIMLR's own program finds it.
@@ -78,13 +79,13 @@ def simlr_similarity(
     slots.check_key_added(key_added)
     arguments.one_of("preset", preset, ("default", "paper"))
     n_clusters = None if n_clusters is None else arguments.count("n_clusters", n_clusters)
-    request = SimlrRequest(n_clusters, arguments.count("n_neighbors", n_neighbors), preset)
+    n_neighbors = None if n_neighbors is None else arguments.count("n_neighbors", n_neighbors)
     if n_clusters is not None and n_clusters > adata.n_obs:
         raise ValueError(f"n_clusters is {n_clusters}, and adata has only {adata.n_obs} cells.")
     slots.refuse_overwriting([f"X_{key_added}"], [use_rep])
     run = runtime.read_run(rng, device)
     cells = read_cells(adata, Origin(Source(layer, use_raw, mask_var, values), use_rep, batch_key))
-    graph = request.solve(key_added, cells, run, chosen=True)
+    graph = SimlrRequest.of(preset, n_clusters, n_neighbors).solve(key_added, cells, run, chosen=True)
 
     adata = slots.target(adata, copy=copy)
     graph.write(adata)

@@ -126,7 +126,7 @@ def scsemigcn(
     # This imports torch-geometric, which takes seconds.
     from .._annotate.pipeline import annotate
 
-    request = SimlrRequest(len(labels.classes) if settings.published else None, preset=preset)
+    request = SimlrRequest.of(preset, len(labels.classes) if settings.published else None)
     similarity = plan.similarity(adata, request, run)
     if enhance and validation is not None:
         enhancement = best_enhancement(similarity.matrix, labels.codes, validation, fixed, run.device)
