@@ -57,6 +57,9 @@ class Network:
 
     def scores(self, hidden: torch.Tensor, spread: Spread) -> torch.Tensor:
         """The second layer of Eq. 12, before its activation."""
+        # The product with the graph is the costly one, so it takes the narrower side of W2.
+        if self.w2.shape[1] > self.w2.shape[0]:
+            return self.mix(hidden, spread) @ self.w2 + self.b2
         return self.mix(hidden @ self.w2, spread) + self.b2
 
     def __call__(self, x: torch.Tensor, spread: Spread) -> tuple[torch.Tensor, torch.Tensor]:

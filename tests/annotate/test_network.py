@@ -29,17 +29,19 @@ def graph():
     return Convolution().along(operator), 0.5 * t @ np.linalg.inv(np.eye(25) - 0.5 * t @ t)
 
 
-@pytest.mark.parametrize("smoothing", [1.0, 0.25])
-def test_layers_equal_equations_10_and_12(graph, smoothing):
+@pytest.mark.parametrize(("smoothing", "n_classes"), [(1.0, 3), (0.25, 9)])
+def test_layers_equal_equations_10_and_12(graph, smoothing, n_classes):
     spread, enhanced = graph
     a = smoothing * enhanced + (1 - smoothing) * np.eye(25)
     x, phi, w1, w2 = (
         normal(25, 70),
         normal(70, 70, seed=1) / 8,
         normal(70, 6, seed=2) / 8,
-        normal(6, 3, seed=3),
+        normal(6, n_classes, seed=3),
     )
-    network = Network(smoothing, phi, torch.zeros(70), torch.ones(1), w1, w2, torch.zeros(6), torch.zeros(3))
+    network = Network(
+        smoothing, phi, torch.zeros(70), torch.ones(1), w1, w2, torch.zeros(6), torch.zeros(n_classes)
+    )
     refined = np.maximum(a @ x.numpy() @ phi.numpy(), 0)
     np.testing.assert_allclose(network.features(x, spread), refined, atol=1e-3)
     hidden = np.maximum(a @ refined @ w1.numpy(), 0)
