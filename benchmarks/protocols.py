@@ -12,6 +12,10 @@ from benchmarks.trial import Trial
 Figures = dict[str, float]
 
 DISTINCT = {"cellbench": (), "pancreas_baron_seg": ("ductal",), "cortex": ("oligodendrocytes",)}
+TEXTBOOK = {
+    "pbmc3k": {"B": ("MS4A1", "CD79A"), "NK": ("NKG7", "GNLY")},
+    "baron_human": {"beta": ("INS",), "alpha": ("GCG",), "delta": ("SST",)},
+}
 
 
 def main(trial: Trial, seed: int) -> Figures:
@@ -110,6 +114,18 @@ def new_cells(trial: Trial, seed: int) -> Figures:
     sg.tl.map_query(query.adata, sg.get.model(reference.adata))
     figures = {"accuracy": (query.calls() == query.truth).mean(), "unassigned": (query.calls() == "").mean()}
     return figures | {"all cells: accuracy": trial.accuracy(trial.annotate(shown), ~known)}
+
+
+def markers(trial: Trial, seed: int) -> Figures:
+    """The best rank of each type's textbook markers."""
+    if trial.name not in TEXTBOOK:
+        return {}
+    trial.annotate(tasks.split(trial.truth, seed))
+    table = sg.get.markers(trial.adata, 1000)
+    return {
+        " or ".join(genes): 1 + table["names"][table["group"] == name].isin(genes).to_numpy().nonzero()[0][0]
+        for name, genes in TEXTBOOK[trial.name].items()
+    }
 
 
 def _beside_logistic(trial: Trial, shown: np.ndarray, **options: object) -> Figures:
