@@ -87,7 +87,7 @@ def batch_offsets(
 ) -> np.ndarray:
     """The shift of each batch (a row for each code) that brings mutual neighbours together.
 
-    Batch means are only the start, as they also reflect which types a batch holds.
+    Batch means are not even the start: a sorted sample of one type would be moved onto another.
     """
     sizes = np.bincount(batch)
     quota = max(OFFSET_CELLS // len(sizes), OFFSET_CELLS_PER_BATCH)
@@ -95,8 +95,7 @@ def batch_offsets(
     kept = np.concatenate([cells[:: max(1, round(len(cells) / quota))] for cells in members])
     points, batch, group = points[kept], batch[kept], None if group is None else group[kept]
     indicator = np.eye(len(sizes))[batch]
-    # The extra cells at the overall mean keep a tiny batch from being moved onto it.
-    offsets = indicator.T @ (points - points.mean(0)) / (indicator.sum(0)[:, None] + 5)
+    offsets = np.zeros((len(sizes), points.shape[1]))
     for _ in range(OFFSET_ROUNDS):
         aligned = points - offsets[batch]
         graph = counterparts(aligned, batch, k, device, group)
