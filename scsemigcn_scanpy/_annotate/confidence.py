@@ -114,8 +114,8 @@ def chance_of_error(own: np.ndarray, n_classes: int) -> np.ndarray:
 
 
 def hedge(chances: torch.Tensor, share: torch.Tensor) -> torch.Tensor:
-    """Spread this share of each row evenly over the classes."""
-    return chances * (1 - share[:, None]) + share[:, None] / chances.shape[1]
+    """Spread this share of each row evenly over the classes, in place."""
+    return chances.mul_(1 - share[:, None]).add_(share[:, None] / chances.shape[1])
 
 
 def conformal_threshold(own: np.ndarray, coverage: float) -> float:

@@ -26,7 +26,8 @@ def annotate(problem: Problem, operator: Operator, settings: Settings, run: Run)
     spread = convolution.along(operator)
     own = run.tensor(problem.points)
     smooth = spread(own)
-    seen = survey(own, smooth, problem.codes, problem.empty, operator, run, every_cell=settings.published)
+    every_cell = settings.published or problem.validation is not None
+    seen = survey(own, smooth, problem.codes, problem.empty, operator, run, every_cell=every_cell)
     rows, targets = seen.rows, _targets(problem, seen, operator, settings, run)
     x = own if problem.genes is None else run.tensor(problem.genes)
     among = spread if len(rows) == len(x) else convolution.along(operator.among(rows))
@@ -40,7 +41,7 @@ def annotate(problem: Problem, operator: Operator, settings: Settings, run: Run)
     calls = Calls.of(hidden, scores.relu_() if settings.published else scores, seen.traits)
     anchors = Anchors.of(problem.points[cells], recorder, seen.traits, run)
     doubt, likeliest = _doubt(problem.codes, seen, calls.proba)
-    return Annotation(calls, doubt, likeliest, seen.review.own, pseudo, trained, anchors, cells)
+    return Annotation(calls, doubt, likeliest, seen.review.own, trained, anchors, cells)
 
 
 def fill_labels(

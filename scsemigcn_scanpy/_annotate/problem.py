@@ -29,8 +29,6 @@ class Annotation:
     likeliest: np.ndarray
     # The probability that each cross-validated cell got for its own label.
     held_out: np.ndarray
-    # The pseudo labels of the cells that were trained on; -1 for the rest.
-    pseudo: np.ndarray
     trained: Trained
     anchors: Anchors
     anchor_cells: np.ndarray

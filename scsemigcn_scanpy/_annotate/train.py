@@ -36,6 +36,7 @@ class Trained:
     epoch: int
 
 
+@torch.enable_grad()
 def train(x: torch.Tensor, spread: Spread, targets: Targets, settings: Settings, run: Run) -> Trained:
     generator = torch.Generator().manual_seed(run.seed)
     network = _starting_network(x, targets.pseudo.shape[1], settings, generator)

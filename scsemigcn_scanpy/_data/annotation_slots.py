@@ -17,10 +17,10 @@ from .space import Space
 DOUBTFUL = 0.5
 
 
-def check_key(key: str, reads: Sequence[str | None]) -> None:
-    slots.check_key_added(key)
+def check_target(adata: AnnData, key: str, reads: Sequence[str | None], *, copy: bool) -> None:
     columns = (f"{key}_{name}" for name in ("confidence", "novelty", "doubt", "proba"))
     slots.refuse_overwriting([key, f"X_{key}", *columns], reads)
+    slots.check_target(adata, key, "scsemigcn", copy=copy)
 
 
 def fitted_record(
@@ -83,11 +83,23 @@ def write_calls(
     adata.obs[f"{key}_doubt"] = doubt
     adata.obsm[f"{key}_proba"] = proba
     adata.obsm[f"X_{key}"] = calls.hidden
-    adata.uns[key] = record
+    adata.uns[key] = {**record, "tool": "scsemigcn"}
 
 
 def read_result(adata: AnnData, key: str) -> tuple[Mapping[str, Any], pd.Index, np.ndarray]:
     """The record of an annotation, its classes, and each cell's probabilities."""
     record = slots.result(adata, key, "tl.scsemigcn")
     proba = np.asarray(slots.lookup(adata.obsm, f"{key}_proba", "obsm"))
-    return record, pd.Index(list(record["classes"])), proba
+    classes = pd.Index(list(record["classes"]))
+    pairs = pd.crosstab(proba.argmax(1), np.asarray(slots.column(adata.obs, key), dtype=object))
+    # A type that the user has renamed in the calls goes by its new name.
+    usual = {column: row.idxmax() for column, row in pairs.iterrows() if row.idxmax() not in classes}
+    renamed = pd.Index([name if name in pairs else usual.get(i, name) for i, name in enumerate(classes)])
+    classes = renamed if renamed.is_unique else classes
+    known = pairs.reindex(index=range(len(classes)), columns=classes, fill_value=0).to_numpy()
+    if known.trace() < 0.8 * known.sum():
+        raise ValueError(
+            f"obs[{key!r}] no longer agrees with its probabilities, as when several runs are concatenated. "
+            "Run tl.scsemigcn again."
+        )
+    return record, classes, proba

@@ -1,7 +1,7 @@
 """The one gate for expression: which matrix, whether it is usable, and what its values are."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar, get_args
@@ -31,6 +31,14 @@ class Source:
 
     def params(self) -> dict[str, Any]:
         return slots.params(**vars(self))
+
+    def or_recorded(self, params: Mapping[str, Any], adata: AnnData) -> "Source":
+        """The source of an earlier call, if this one makes no choice and `adata` still has that one's slots."""
+        earlier = Source(**{name: params[name] for name in vars(self) if name in params})
+        return earlier if self.is_default() and earlier.fits(adata) else self
+
+    def is_default(self) -> bool:
+        return self.params() == {"use_raw": False}
 
     def fits(self, adata: AnnData) -> bool:
         """Whether `adata` has this matrix and these genes."""

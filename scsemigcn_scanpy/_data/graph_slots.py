@@ -2,7 +2,8 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,13 @@ class GraphSlots:
     record: dict[str, Any]
     points: np.ndarray | None = None
 
+    def with_choices(self, chosen: Mapping[str, Any] | None = None) -> "GraphSlots":
+        """Record what the user asked of `pp`, by default this graph's settings. Later steps start from that."""
+        own = {name: self.record[name] for name in ("params", "inputs") if name in self.record}
+        return replace(
+            self, record={**self.record, "chosen": deepcopy(own if chosen is None else dict(chosen))}
+        )
+
     def write(self, adata: AnnData) -> None:
         keys = {f"{name}_key": f"{self.key}_{name}" for name in ("connectivities", "distances")}
         distances = self.connectivities.copy()
@@ -38,7 +46,7 @@ class GraphSlots:
         )
         if self.points is not None:
             adata.obsm[f"X_{self.key}"] = self.points
-        adata.uns[self.key] = {**keys, **self.record}
+        adata.uns[self.key] = {**keys, **self.record, "tool": self.record["params"]["method"]}
 
 
 def simlr_slots(
@@ -48,10 +56,7 @@ def simlr_slots(
     solution: Simlr,
     similarity: sparse.csr_matrix,
     settings: Mapping[str, Any],
-    *,
-    chosen: bool,
 ) -> GraphSlots:
-    """`chosen` says that the user asked for these settings, so that later steps keep them."""
     # In `params`, scanpy takes `use_rep` for the graph's own coordinates, so the inputs stand apart.
     record: dict[str, Any] = {
         "params": {"method": SIMLR, "metric": "euclidean", "use_rep": f"X_{key}", **settings},
@@ -60,17 +65,16 @@ def simlr_slots(
         "objective": solution.objective,
         "projection": dict(space.model),
         "fingerprint": cells.fingerprint,
-        "chosen": chosen,
     }
     record["params"].update(beta=solution.beta, gamma=solution.gamma, rho=solution.rho)
     return GraphSlots(key, similarity, record, space.points)
 
 
 def enhanced_slots(
-    key: str, source: str, use_rep: str, operator: Enhanced, settings: EnhanceSettings, *, chosen: bool
+    key: str, source: str, use_rep: str, operator: Enhanced, settings: EnhanceSettings
 ) -> GraphSlots:
     params = {"method": ENHANCED, "metric": "euclidean", "use_rep": use_rep, "neighbors_key": source}
-    record = {"params": {**params, **vars(settings)}, "fingerprint": fingerprint(operator), "chosen": chosen}
+    record = {"params": {**params, **vars(settings)}, "fingerprint": fingerprint(operator)}
     return GraphSlots(key, operator.pruned(settings.n_neighbors), record)
 
 
@@ -84,8 +88,7 @@ def fingerprint(operator: Enhanced) -> str:
 def own_record(adata: AnnData, key: str, method: str) -> Mapping[str, Any]:
     """The record under this key if this package made it by this method; otherwise an empty one."""
     record = adata.uns.get(key)
-    ours = isinstance(record, Mapping) and "fingerprint" in record
-    return record if ours and record["params"].get("method") == method else {}  # type: ignore[index,return-value]
+    return record if isinstance(record, Mapping) and record.get("tool") == method else {}
 
 
 def connectivities_key(adata: AnnData, key: str) -> str | None:

@@ -28,7 +28,7 @@ class SimlrRequest:
     def of(cls, preset: str, n_clusters: int | None, n_neighbors: int | None = None) -> "SimlrRequest":
         return cls(n_clusters, n_neighbors or (10 if preset == "paper" else cls.n_neighbors), preset)
 
-    def solve(self, key: str, cells: Cells, run: Run, *, chosen: bool) -> GraphSlots:
+    def solve(self, key: str, cells: Cells, run: Run) -> GraphSlots:
         space = cells.place(run)
         n_clusters = min(self.n_clusters or simlr.estimate_clusters(space.points, run), len(space.points))
         settings = simlr.SimlrSettings(n_neighbors=self.n_neighbors, published_rho=self.preset == "paper")
@@ -42,7 +42,7 @@ class SimlrRequest:
             "estimated": self.n_clusters is None,
             "rng": run.seed,
         }
-        return graph_slots.simlr_slots(key, cells, space, solution, similarity, params, chosen=chosen)
+        return graph_slots.simlr_slots(key, cells, space, solution, similarity, params)
 
     @classmethod
     def recorded(cls, params: Mapping[str, Any]) -> "SimlrRequest":
@@ -83,11 +83,10 @@ class Plan:
     def similarity(self, adata: AnnData, request: SimlrRequest, run: Run) -> Similarity:
         if self.record is None:
             return Similarity(self.cells.place(run), self.own_graph)
-        chosen = bool(self.record.get("chosen", False))
+        if earlier := _choices(self.record, self.follow).get("params"):
+            request, run = SimlrRequest.recorded(earlier), replace(run, seed=int(earlier["rng"]))
         if self.record:
             params = self.record["params"]
-            if chosen or self.follow:
-                request, run = SimlrRequest.recorded(params), replace(run, seed=int(params["rng"]))
             asked = (request, run.seed, self.cells.fingerprint)
             present = graph_slots.connectivities_key(adata, self.key) and f"X_{self.key}" in adata.obsm
             if present and asked == (
@@ -101,7 +100,7 @@ class Plan:
             report.warning(
                 f"Rebuilding the graph {self.key!r}: the cells, expression or arguments have changed."
             )
-        new = request.solve(self.key, self.cells, run, chosen=chosen)
+        new = request.solve(self.key, self.cells, run).with_choices(self.record.get("chosen", {}))
         return Similarity(Space(new.points, new.record["projection"]), new.connectivities, new)  # type: ignore[arg-type]
 
     def to_store(
@@ -115,16 +114,14 @@ class Plan:
         present = graph_slots.connectivities_key(adata, self.enhanced_key)
         if present and record.get("fingerprint") == graph_slots.fingerprint(operator):
             return new
-        chosen = bool(record.get("chosen", False))
+        chosen = record.get("chosen", {})
         if chosen:
             report.warning(
                 f"Rebuilding the graph {self.enhanced_key!r}: its input or arguments have changed."
             )
         use_rep = graph_slots.coordinates_key(adata, self.key) if self.record is None else f"X_{self.key}"
-        made = graph_slots.enhanced_slots(
-            self.enhanced_key, self.key, use_rep, operator, settings, chosen=chosen
-        )
-        return [*new, made]
+        made = graph_slots.enhanced_slots(self.enhanced_key, self.key, use_rep, operator, settings)
+        return [*new, made.with_choices(chosen)]
 
 
 def plan_graph(adata: AnnData, origin: Origin, neighbors_key: str | None, *, follow: bool = False) -> Plan:
@@ -133,17 +130,25 @@ def plan_graph(adata: AnnData, origin: Origin, neighbors_key: str | None, *, fol
     if not record and key != SIMLR:
         graph = graph_slots.read_graph(adata, key)
         return Plan(read_cells(adata, origin), key, None, graph, enhanced_key, enhancement, follow)
-    if record and (follow or record["chosen"]):
-        origin = origin.completed(record["inputs"], adata)
+    if record and origin.use_rep == f"X_{key}":
+        # These coordinates come with the graph.
+        origin, follow = replace(origin, use_rep=None), True
+    slots.refuse_overwriting([f"X_{key}"], [origin.use_rep])
+    origin = origin.completed(_choices(record, follow).get("inputs", {}), adata)
     return Plan(read_cells(adata, origin), key, record, None, enhanced_key, enhancement, follow)
+
+
+def _choices(record: Mapping[str, Any], follow: bool) -> Mapping[str, Any]:
+    """The `params` and `inputs` to start from: those of the stored graph, or those that `pp` was given."""
+    return record if follow else record.get("chosen", {})
 
 
 def _keys(adata: AnnData, neighbors_key: str | None, follow: bool) -> tuple[str, str | None, EnhanceSettings]:
     """The keys of the similarity and of its enhanced graph, and the settings of that."""
     enhanced_key = ENHANCED if neighbors_key in (None, SIMLR) else str(neighbors_key)
     record = own_record(adata, enhanced_key, ENHANCED)
-    if record and (follow or record["chosen"] or neighbors_key == enhanced_key):
-        params = record["params"]
+    earlier = _choices(record, follow) or (record if neighbors_key == enhanced_key else {})
+    if params := earlier.get("params"):
         source = params["neighbors_key"]
         if neighbors_key == SIMLR and source != SIMLR:
             return SIMLR, None, EnhanceSettings()

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from matplotlib.colors import to_hex
 
 from . import report, slots
 
@@ -57,7 +58,7 @@ class Labels:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any], codes: np.ndarray) -> "Labels":
         classes, categories = (pd.Index(list(arrays[name])) for name in ("classes", "categories"))
-        colors = np.array(list(arrays["colors"]), dtype=object) if "colors" in arrays else None
+        colors = _colors(arrays["colors"]) if "colors" in arrays else None
         return cls(codes, classes, categories, bool(arrays["ordered"]), colors)
 
 
@@ -65,10 +66,10 @@ def read_labels(adata: AnnData, key: str, unlabeled: Unlabeled = None, *, min_cl
     """Read `obs[key]`, in which missing values and placeholders such as "unknown" mean unlabelled."""
     values = _categorical(slots.column(adata.obs, key))
     every = values.categories
-    if unlabeled is None:
-        blank = np.array([_folded(value) in PLACEHOLDERS for value in every], bool)
-    else:
-        blank = every.isin(list(unlabeled) if pd.api.types.is_list_like(unlabeled) else [unlabeled])  # type: ignore[arg-type]
+    named: Any = PLACEHOLDERS if unlabeled is None else unlabeled
+    named = list(named) if pd.api.types.is_list_like(named) else [named]
+    folded = {_folded(value) for value in named}
+    blank = every.isin(named) | np.array([_folded(value) in folded for value in every], bool)
     values = values.remove_categories(every[blank]).set_categories(every[~blank])
     used = values.remove_unused_categories()
     _refuse_near_twins(used.categories, key)
@@ -79,7 +80,7 @@ def read_labels(adata: AnnData, key: str, unlabeled: Unlabeled = None, *, min_cl
         )
     codes = used.codes.astype(np.int64)
     report.info(f"{(codes >= 0).sum()} cells are labelled in obs[{key!r}], and {(codes < 0).sum()} are not.")
-    colors = np.array(adata.uns.get(f"{key}_colors", []), dtype=object)
+    colors = _colors(adata.uns.get(f"{key}_colors", []))
     kept = colors[~blank] if len(colors) == len(every) else None
     return Labels(codes, used.categories, values.categories, bool(values.ordered), kept)
 
@@ -117,6 +118,13 @@ def _categorical(column: pd.Series) -> pd.Categorical:
         return pd.Categorical.from_codes(values.codes, pd.Index(plain), values.ordered)
     positions, names = pd.factorize(np.array([str(value) for value in plain], dtype=object))
     return pd.Categorical.from_codes(np.append(positions, -1)[values.codes], pd.Index(names), values.ordered)
+
+
+def _colors(colors: Any) -> np.ndarray:
+    """As text, which can be saved."""
+    return np.array(
+        [str(color) if isinstance(color, str) else to_hex(color) for color in colors], dtype=object
+    )
 
 
 def _folded(value: object) -> str:

@@ -63,6 +63,20 @@ def align(expression: Expression, model: Mapping[str, Any], *, any_case: bool) -
     return Aligned(aligned, None if len(columns) == len(names) else columns)
 
 
+def refuse_own_scaling(expression: Expression) -> None:
+    """Centring on its own cells takes out of a query whatever they have in common, such as their type."""
+    if expression.kind != "scaled":
+        return
+    means = sum(expression.map(lambda block: blocks.column_means(block) * block.shape[0])) / len(
+        expression.totals
+    )
+    if np.median(np.abs(means)) < 0.1 / np.sqrt(len(expression.totals)):
+        raise ValueError(
+            "The query was centred on its own cells, so it cannot be compared with the reference. Give both as raw "
+            "counts, through layer= or use_raw=. If the two were scaled together, pass values='scaled'."
+        )
+
+
 def _numbered(names: pd.Index) -> pd.MultiIndex:
     """Each name with how often it came before, so that repeated names pair off in order."""
     text = pd.Series(np.array(names.astype(str), dtype=object))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from scipy import sparse
 
 from .report import examples
 
@@ -33,7 +34,8 @@ def result(adata: AnnData, key: str, made_by: str) -> Mapping[str, Any]:
 
 def representation(adata: AnnData, key: str) -> np.ndarray:
     """`obsm[key]` as finite float32."""
-    points = np.array(lookup(adata.obsm, key, "obsm"), dtype=np.float32, order="C")
+    stored = lookup(adata.obsm, key, "obsm")
+    points = np.array(stored.toarray() if sparse.issparse(stored) else stored, dtype=np.float32, order="C")
     if points.ndim != 2 or not points.shape[1]:
         raise ValueError(f"adata.obsm[{key!r}] must be cells by dimensions, not of shape {points.shape}.")
     refuse_non_finite(adata, points.sum(1), f"obsm[{key!r}]")
@@ -55,6 +57,19 @@ def check_key_added(key: str) -> None:
         raise ValueError(f"key_added must be a name without '/', not {key!r}.")
 
 
+def check_target(adata: AnnData, key: str, usual: str, *, copy: bool) -> None:
+    """Refuse an object that cannot be written to, or a key of the user's under which something else is kept."""
+    if not isinstance(adata, AnnData):
+        raise TypeError(f"Expected an AnnData, not {type(adata).__name__}.")
+    if adata.isbacked and adata.is_view and not copy:
+        raise ValueError("A view of a backed AnnData cannot be written to. Pass copy=True.")
+    check_key_added(key)
+    record = adata.uns.get(key)
+    rerun = key == usual or (isinstance(record, Mapping) and record.get("tool") == usual)
+    if not rerun and (key in adata.obs.columns or key in adata.uns or f"X_{key}" in adata.obsm):
+        raise ValueError(f"The result would overwrite what adata has under {key!r}. Pass another key_added.")
+
+
 def refuse_overwriting(writes: Iterable[str], reads: Iterable[str | None]) -> None:
     if clash := set(writes) & set(reads):
         raise ValueError(f"The result would overwrite its input {examples(clash)}. Pass another key_added.")
@@ -70,7 +85,7 @@ def target(adata: AnnData, *, copy: bool) -> AnnData:
 def params(**settings: Any) -> dict[str, Any]:
     """Settings in a form that h5ad and zarr keep; those that are None are left out."""
     return {
-        name: np.asarray(value) if isinstance(value, tuple | list) else value
+        name: np.array(list(value)) if isinstance(value, tuple | list | pd.Series) else value
         for name, value in settings.items()
         if value is not None
     }

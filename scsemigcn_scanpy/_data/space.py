@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -30,11 +30,10 @@ class Origin:
 
     def completed(self, params: Mapping[str, Any], adata: AnnData) -> "Origin":
         """With the choices of an earlier call wherever this one made none, as far as their slots exist."""
-        earlier = Source(**{f.name: params[f.name] for f in fields(Source) if f.name in params})
         origin = self
-        if self.use_rep is None and self.source.params() == Source().params():
+        if self.use_rep is None and self.source.is_default():
             use_rep = params.get("use_rep") if params.get("use_rep") in adata.obsm else None
-            origin = replace(origin, source=earlier if earlier.fits(adata) else self.source, use_rep=use_rep)
+            origin = replace(origin, source=self.source.or_recorded(params, adata), use_rep=use_rep)
         if self.batch_key is None and params.get("batch_key") in adata.obs.columns:
             origin = replace(origin, batch_key=params["batch_key"])
         return origin
@@ -61,6 +60,8 @@ class Cells:
         if isinstance(self.data, Expression):
             reducer, points = reduce(self.data, run.seed)
             model = model_record(reducer, self.data.genes)
+            # In one spot, all empty cells would share the same neighbours, at a cost quadratic in their number.
+            points[self.empty, :5] += run.random().normal(0, 0.03, points[self.empty, :5].shape)
         else:
             # The settings of later stages assume points of about unit length around the origin.
             size = max(float(np.sqrt(self.data.var(0).sum())), 1e-12)

@@ -1,14 +1,11 @@
 """The genes behind each type's call."""
 
-from dataclasses import fields
-
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from .._annotate.markers import contributions, group_contrast
 from .._data import arguments, runtime, slots
-from .._data.annotation_slots import read_result
 from .._data.expression import Kind, Source, read_expression
 from .._data.reduction import fit_reducer
 from .._graph import blocks
@@ -54,10 +51,8 @@ def markers(
     `var_names` of `scanpy.pl.dotplot`.
     """
     n_genes, seed = arguments.count("n_genes", n_genes), runtime.read_seed(rng)
-    params = read_result(adata, key)[0]["params"]
-    source = Source(layer, use_raw, None, values)
-    earlier = Source(**{field.name: params[field.name] for field in fields(Source) if field.name in params})
-    expression = read_expression(adata, earlier if source == Source() and earlier.fits(adata) else source)
+    params = slots.result(adata, key, "tl.scsemigcn")["params"]
+    expression = read_expression(adata, Source(layer, use_raw, None, values).or_recorded(params, adata))
     calls = pd.Categorical(slots.column(adata.obs, key).where(~expression.empty)).remove_unused_categories()
     if len(calls.categories) < 2:
         raise ValueError(f"Markers set types against each other, and adata.obs[{key!r}] has fewer than two.")

@@ -8,6 +8,7 @@ from anndata import AnnData
 from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
 
 from .._data import report, slots
+from .._data.annotation_slots import read_result
 from .._data.labels import Unlabeled, read_labels
 
 
@@ -69,7 +70,9 @@ def annotation(
     """
     truth = read_labels(adata, truth_key, unlabeled, min_classes=1)
     calls = read_labels(adata, key, unlabeled, min_classes=0)
-    scored = (truth.codes >= 0) & (_not_given(adata, key) if cells is None else _mask(adata, cells))
+    scored = (truth.codes >= 0) & (
+        _not_given(adata, key, unlabeled) if cells is None else _mask(adata, cells)
+    )
     if not scored.any():
         raise ValueError(
             f"No cell is left to score: each lacks a type in obs[{truth_key!r}] or was given its label. "
@@ -105,14 +108,14 @@ def annotation(
     )
 
 
-def _not_given(adata: AnnData, key: str) -> np.ndarray:
+def _not_given(adata: AnnData, key: str, unlabeled: Unlabeled) -> np.ndarray:
     params = adata.uns.get(key, {}).get("params", {})
     # The doubt marks the cells that had a label at the time, whatever has become of the label column since.
     marked = f"{key}_doubt" in adata.obs.columns
     free = slots.column(adata.obs, f"{key}_doubt").isna().to_numpy() if marked else np.ones(adata.n_obs, bool)
     for name in ("validation_key",) if marked else ("validation_key", "label_key"):
         if params.get(name) in adata.obs.columns:
-            free = free & (read_labels(adata, params[name], min_classes=0).codes < 0)
+            free = free & (read_labels(adata, params[name], unlabeled, min_classes=0).codes < 0)
     return free
 
 
@@ -127,6 +130,6 @@ def _auc(adata: AnnData, key: str, scored: np.ndarray, true: np.ndarray, types: 
     """A type that was never labelled has the same probability, 0, in every cell, and so scores 0.5."""
     if f"{key}_proba" not in adata.obsm or "classes" not in adata.uns.get(key, {}) or len(types) < 2:
         return np.full(len(types), np.nan)
-    proba = np.asarray(adata.obsm[f"{key}_proba"])[scored]
-    columns = pd.Index(list(adata.uns[key]["classes"])).get_indexer(types)
+    _, classes, proba = read_result(adata, key)
+    proba, columns = proba[scored], classes.get_indexer(types)
     return np.array([roc_auc_score(true == i, proba[:, c]) if c >= 0 else 0.5 for i, c in enumerate(columns)])

@@ -3,6 +3,9 @@
 from anndata import AnnData
 
 from .._data import graph_slots, runtime, slots
+from .._data.expression import Source
+from .._data.graphs import SimlrRequest, plan_graph
+from .._data.space import Origin
 from .._graph.enhance import Enhanced, EnhanceSettings
 
 
@@ -28,6 +31,7 @@ def network_enhance(
         Cells with a graph.
     neighbors_key
         The graph to enhance: that of `pp.simlr_similarity`, or any of scanpy's, such as `"neighbors"`.
+        The first is rebuilt if its input has changed.
     alpha
         How far similarity diffuses, from 0 to below 1.
     n_neighbors
@@ -51,13 +55,21 @@ def network_enhance(
     `uns["enhanced"]`
         `params`.
     """
-    slots.check_key_added(key_added)
+    slots.check_target(adata, key_added, graph_slots.ENHANCED, copy=copy)
     slots.refuse_overwriting([key_added], [neighbors_key])
-    settings, chosen_device = EnhanceSettings(n_neighbors, alpha), runtime.read_device(device)
-    operator = Enhanced.of(graph_slots.read_graph(adata, neighbors_key), settings, chosen_device)
+    settings, run = EnhanceSettings(n_neighbors, alpha), runtime.read_run(0, device)
+    if graph_slots.own_record(adata, neighbors_key, graph_slots.SIMLR):
+        plan = plan_graph(adata, Origin(Source()), neighbors_key, follow=True)
+        similarity = plan.similarity(adata, SimlrRequest(), run)
+        matrix, rebuilt = similarity.matrix, similarity.new
+    else:
+        matrix, rebuilt = graph_slots.read_graph(adata, neighbors_key), None
+    operator = Enhanced.of(matrix, settings, run.device)
     use_rep = graph_slots.coordinates_key(adata, neighbors_key)
-    graph = graph_slots.enhanced_slots(key_added, neighbors_key, use_rep, operator, settings, chosen=True)
+    graph = graph_slots.enhanced_slots(key_added, neighbors_key, use_rep, operator, settings).with_choices()
 
     adata = slots.target(adata, copy=copy)
+    if rebuilt is not None:
+        rebuilt.write(adata)
     graph.write(adata)
     return adata if copy else None

@@ -76,7 +76,7 @@ def simlr_similarity(
     `uns["simlr"]`
         `params`, `inputs`, the 55 `kernel_weights`, and the `objective` after each round.
     """
-    slots.check_key_added(key_added)
+    slots.check_target(adata, key_added, "simlr", copy=copy)
     arguments.one_of("preset", preset, ("default", "paper"))
     n_clusters = None if n_clusters is None else arguments.count("n_clusters", n_clusters)
     n_neighbors = None if n_neighbors is None else arguments.count("n_neighbors", n_neighbors)
@@ -85,7 +85,7 @@ def simlr_similarity(
     slots.refuse_overwriting([f"X_{key_added}"], [use_rep])
     run = runtime.read_run(rng, device)
     cells = read_cells(adata, Origin(Source(layer, use_raw, mask_var, values), use_rep, batch_key))
-    graph = SimlrRequest.of(preset, n_clusters, n_neighbors).solve(key_added, cells, run, chosen=True)
+    graph = SimlrRequest.of(preset, n_clusters, n_neighbors).solve(key_added, cells, run).with_choices()
 
     adata = slots.target(adata, copy=copy)
     graph.write(adata)

@@ -15,7 +15,7 @@ from .._data.expression import Kind, Source, read_expression
 from .._data.grasp_slots import write_latents
 from .._data.labels import Labels, read_batches
 from .._data.model import read_models
-from .._data.query import align, same_space
+from .._data.query import align, refuse_own_scaling, same_space
 from .._data.space import rescaled
 
 
@@ -29,6 +29,7 @@ def map_query(
     gene_symbols: str | None = None,
     annotation_key: str = "scsemigcn",
     grasp_key: str = "grasp",
+    use_rep: str | None = None,
     layer: str | None = None,
     use_raw: bool = False,
     values: Kind | None = None,
@@ -56,6 +57,8 @@ def map_query(
         A column of `query.var` with the names that the reference uses, in any letter case.
     annotation_key, grasp_key
         Where the two results are in `reference.uns`.
+    use_rep
+        For a reference that was fitted on `use_rep`: the key of `query.obsm` with the cells on the same axes.
     layer, use_raw
         The matrix of the query to read; by default `X`.
     values
@@ -76,13 +79,13 @@ def map_query(
     """
     annotation, grasp = read_models(reference, annotation_key, grasp_key)
     key = annotation_key if key_added is None else key_added
-    annotation_slots.check_key(key, reads=[batch_key])
+    annotation_slots.check_target(query, key, [batch_key, use_rep], copy=copy)
     if query is reference and key_added is None and not copy:
         raise ValueError("The query is the reference, whose results would be replaced. Pass key_added.")
     run, source = runtime.read_run(rng, device), Source(layer, use_raw, None, values)
     batch = None if batch_key is None else read_batches(query, batch_key).codes
     models = [record["model"] for record in (annotation, grasp) if record]
-    placed = _place(query, models, source, gene_symbols)
+    placed = _place(query, models, source, gene_symbols, use_rep)
     params = slots.params(**source.params(), gene_symbols=gene_symbols, batch_key=batch_key, rng=run.seed)
 
     if annotation:
@@ -111,14 +114,20 @@ def map_query(
 
 
 def _place(
-    query: AnnData, models: list[Mapping[str, Any]], source: Source, gene_symbols: str | None
+    query: AnnData,
+    models: list[Mapping[str, Any]],
+    source: Source,
+    gene_symbols: str | None,
+    use_rep: str | None,
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """The query's cells in the first model's space and then in the last's, and which of them are empty."""
-    placed = [_from_obsm(query, model) for model in models if "use_rep" in model]
+    placed = [_from_obsm(query, model, use_rep) for model in models if "use_rep" in model]
     models = [model for model in models if "use_rep" not in model]
     if not models:
         return placed
     expression = read_expression(query, source)
+    if source.values is None:
+        refuse_own_scaling(expression)
     if gene_symbols is not None:
         var = query.raw.var if source.use_raw else query.var
         expression = replace(expression, genes=pd.Index(slots.column(var, gene_symbols, "var"), dtype=object))
@@ -127,8 +136,15 @@ def _place(
     return placed
 
 
-def _from_obsm(query: AnnData, model: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray]:
-    points = slots.representation(query, model["use_rep"])
+def _from_obsm(
+    query: AnnData, model: Mapping[str, Any], use_rep: str | None
+) -> tuple[np.ndarray, np.ndarray]:
+    if use_rep is None:
+        raise ValueError(
+            f"The reference was fitted on obsm[{model['use_rep']!r}]. Pass use_rep=, the query's cells on those "
+            "same axes. An embedding that was fitted to the query alone will not do."
+        )
+    points = slots.representation(query, use_rep)
     if points.shape[1] != len(model["centre"]):
         raise ValueError(
             f"The reference was fitted on obsm[{model['use_rep']!r}] with {len(model['centre'])} dimensions, and "

@@ -60,7 +60,7 @@ def pseudo_label(
     `uns["pseudo_label"]`
         `params`.
     """
-    slots.check_key_added(key_added)
+    slots.check_target(adata, key_added, "pseudo_label", copy=copy)
     slots.refuse_overwriting([key_added], [label_key, batch_key])
     k, run = arguments.count("k", k), runtime.read_run(rng, device)
     labels = read_labels(adata, label_key, unlabeled)
@@ -80,5 +80,8 @@ def pseudo_label(
     for graph in graphs:
         graph.write(adata)
     labels.write(adata, key_added, codes)
-    adata.uns[key_added] = {"params": {"label_key": label_key, "k": k, **plan.params(run)}}
+    adata.uns[key_added] = {
+        "tool": "pseudo_label",
+        "params": {"label_key": label_key, "k": k, **plan.params(run)},
+    }
     return adata if copy else None

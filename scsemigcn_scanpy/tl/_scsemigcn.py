@@ -106,7 +106,9 @@ def scsemigcn(
     `obsp`, `obsm["X_simlr"]`, `uns["simlr"]`, `uns["enhanced"]`
         What `pp.simlr_similarity` and `pp.network_enhance` write, unless it was there already.
     """
-    annotation_slots.check_key(key_added, reads=[label_key, batch_key, validation_key, use_rep])
+    annotation_slots.check_target(
+        adata, key_added, [label_key, batch_key, validation_key, use_rep], copy=copy
+    )
     arguments.one_of("preset", preset, PRESETS)
     settings, run = replace(PRESETS[preset], refine=bool(refine)), runtime.read_run(rng, device)
     labels = read_labels(adata, label_key, unlabeled)

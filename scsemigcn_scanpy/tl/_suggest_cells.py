@@ -60,7 +60,7 @@ def suggest_cells(
     `uns["suggested"]`
         `params`, and the names of the `cells`, most useful first.
     """
-    slots.check_key_added(key_added)
+    slots.check_target(adata, key_added, "suggested", copy=copy)
     slots.refuse_overwriting([key_added], [label_key, batch_key])
     n, run = arguments.count("n", n), runtime.read_run(rng, device)
     origin = Origin(Source(layer, use_raw, mask_var, values), use_rep, batch_key)
@@ -82,5 +82,9 @@ def suggest_cells(
         graph.write(adata)
     adata.obs[key_added] = np.isin(np.arange(adata.n_obs), picked)
     params = slots.params(n=n, label_key=label_key, **plan.params(run))
-    adata.uns[key_added] = {"params": params, "cells": np.array(adata.obs_names[picked], dtype=object)}
+    adata.uns[key_added] = {
+        "tool": "suggested",
+        "params": params,
+        "cells": np.array(adata.obs_names[picked], dtype=object),
+    }
     return adata if copy else None

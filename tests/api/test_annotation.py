@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scanpy as sc
+import torch
 from sklearn.metrics import f1_score, roc_auc_score
 
 import scsemigcn_scanpy as sg
@@ -211,3 +212,22 @@ def test_types_of_one_batch_are_not_merged(batched):
     alone = (adata.obs["cell_type"] == "type_1").to_numpy()
     assert adata.obs["scsemigcn"][alone].isna().mean() > 0.9
     assert accuracy(adata, cells=~alone) > 0.98
+
+
+def test_renamed_calls_are_followed_and_foreign_ones_refused(annotated):
+    mixed = annotated.copy()
+    for key in ("cell_type", "scsemigcn"):
+        annotated.obs[key] = annotated.obs[key].cat.rename_categories(list("dcba"))
+    assert list(sg.get.label_sets(annotated)) == list("dcba")
+    assert sg.metrics.annotation(annotated, "cell_type").auc > 0.99
+    mixed.obsm["scsemigcn_proba"][:150] = mixed.obsm["scsemigcn_proba"][:150, ::-1]
+    with pytest.raises(ValueError, match="no longer agrees"):
+        sg.get.label_sets(mixed)
+
+
+def test_a_series_as_mask_and_colours_as_numbers_can_be_saved(cells, tmp_path):
+    cells.var["keep"], cells.uns["label_colors"] = True, [(0.0, 0.0, i / 3) for i in range(4)]
+    with torch.no_grad():
+        sg.tl.scsemigcn(cells, "label", mask_var=cells.var["keep"])
+    cells.write_h5ad(tmp_path / "cells.h5ad")
+    assert cells.uns["scsemigcn_colors"][-1] == "#0000ff"

@@ -127,3 +127,31 @@ def test_graphs_under_other_keys_are_reused(cells, solves):
     assert len(solves) == 1
     assert set(cells.uns) == {"a", "b", "c"}
     assert cells.uns["c"]["params"]["alpha"] == 0.7
+
+
+def test_a_trial_does_not_replace_the_choices_made_in_pp(cells, assert_same):
+    sg.pp.simlr_similarity(cells, 6)
+    sg.pp.network_enhance(cells, alpha=0.3)
+    first = sg.tl.scsemigcn(cells, "label", copy=True)
+    sg.tl.scsemigcn(cells, "label", mask_var=np.arange(200) < 20, alpha=0.9, batch_key="batch")
+    sg.tl.scsemigcn(cells, "label")
+    assert_same(cells, first)
+
+
+def test_enhancement_rebuilds_a_stale_graph(annotated, cells, assert_same):
+    stale, fresh = annotated[::10].copy(), sg.pp.simlr_similarity(cells[::10], copy=True)
+    sg.pp.network_enhance(stale)
+    sg.pp.network_enhance(fresh)
+    assert_same(stale.obsp, fresh.obsp)
+
+
+def test_the_graphs_own_coordinates_reuse_it(annotated, solves):
+    sg.tl.scsemigcn(annotated, "label", use_rep="X_simlr")
+    assert not solves
+
+
+def test_empty_cells_do_not_share_their_neighbours(cells):
+    empty = np.arange(300) >= 50
+    cells.X = sparse.csr_matrix(cells.X.multiply(~empty[:, None]))
+    sg.pp.simlr_similarity(cells)
+    assert cells.obsp["simlr_connectivities"].getnnz(1).max() < 100

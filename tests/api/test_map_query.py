@@ -149,4 +149,29 @@ def test_known_and_new_batches():
 def test_a_model_of_a_representation(fitted, simulated):
     adata = ad.AnnData(obs=simulated.obs.copy(), obsm={"X_own": 3 * fitted.obsm["X_simlr"] + 1})
     model = sg.get.model(sg.tl.scsemigcn(adata[:200], "label", use_rep="X_own", copy=True))
-    assert sg.metrics.annotation(sg.tl.map_query(adata[200:], model, copy=True), "cell_type").accuracy > 0.97
+    assert (
+        sg.metrics.annotation(
+            sg.tl.map_query(adata[200:], model, use_rep="X_own", copy=True), "cell_type"
+        ).accuracy
+        > 0.97
+    )
+    with pytest.raises(ValueError, match="Pass use_rep="):
+        sg.tl.map_query(adata, model)
+
+
+def test_a_query_scaled_by_itself_is_refused(simulated):
+    adata = logged(simulated)
+    adata.X = adata.X.toarray() - adata.X.toarray().mean(0)
+    reference, query = sg.tl.scsemigcn(adata[:200], "label", copy=True), adata[200:].copy()
+    assert sg.metrics.annotation(sg.tl.map_query(query, reference, copy=True), "cell_type").accuracy > 0.95
+    query.X -= query.X.mean(0)
+    with pytest.raises(ValueError, match="centred on its own cells"):
+        sg.tl.map_query(query, reference)
+
+
+@pytest.mark.parametrize("name", ["type_1", "type_2"])
+def test_a_sorted_sample_keeps_its_type(model, query, name):
+    query = query[query.obs["cell_type"] == name].copy()
+    query.obs["sample"] = "sorted"
+    sg.tl.map_query(query, model, batch_key="sample")
+    assert (query.obs["scsemigcn"] == name).mean() > 0.9

@@ -69,8 +69,8 @@ def test_placeholders_mean_unlabelled(cells, fitted, log):
 
 
 def test_placeholders_can_be_overridden(two_types):
-    two_types.obs["label"] = np.array(["NA", "B", "?"])[two_types.obs["label"].cat.codes]
-    sg.tl.scsemigcn(two_types, "label", unlabeled="?")
+    two_types.obs["label"] = np.array(["NA", "B", "To Do"])[two_types.obs["label"].cat.codes]
+    sg.tl.scsemigcn(two_types, "label", unlabeled="to do")
     assert set(two_types.obs["scsemigcn"]) == {"NA", "B"}
 
 

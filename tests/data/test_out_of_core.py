@@ -17,6 +17,8 @@ def test_backed(cells, fitted, assert_near, tmp_path, monkeypatch, form):
     backed = ad.read_h5ad(tmp_path / "cells.h5ad", backed="r")
     sg.tl.scsemigcn(backed, "label")
     assert backed.isbacked
+    with pytest.raises(ValueError, match="copy=True"):
+        sg.tl.scsemigcn(backed[:250], "label")
     assert_near(backed.obsm["scsemigcn_proba"], fitted.obsm["scsemigcn_proba"])
     backed.file.close()
 

@@ -68,6 +68,7 @@ class TestEveryTool:
             ({"values": "log"}, "not 'log'"),
             ({"device": "cuda:99"}, "not available"),
             ({"key_added": "a/b"}, "without '/'"),
+            ({"key_added": "cell_type"}, "overwrite what adata has"),
         ],
     )
     def test_arguments(self, cells, refused, tool, options, message):
