@@ -66,17 +66,15 @@ def fit_projection(sample: Block, *, scaled: bool, depth: float, seed: int) -> P
     n, n_genes = sample.shape
     rank = int(np.clip(n // 10, 10, 50) if n < 10_000 else n // 200)
     views = transforms(sample, scaled=scaled, depth=depth)
-    # Transposing is the costly step, and the views share one pattern.
-    order = _transposed_order(sample)
+    transposes = _transposes(views)
     means = np.stack([blocks.column_means(view) for view in views]).astype(np.float32)
     weightings = [(0, np.ones(n_genes))] if scaled else _weightings(views[0], means[0])
     generator = torch.Generator().manual_seed(seed)
     loadings, scores = [], []
     for which, weights in weightings:
-        view = views[which]
-        back = view.T if order is None else blocks.apply(order, blocks.stored(view).take)
+        view, back = _tensor(views[which]), _tensor(transposes[which])
         mean, weight = torch.tensor(means[which]), torch.tensor(weights, dtype=torch.float32)
-        axes, score = _denoised_pca(_tensor(view), _tensor(back), mean, weight, rank, generator)
+        axes, score = _denoised_pca(view, back, mean, weight, rank, generator)
         loadings.append(axes)
         scores.append(score)
     rotation = _leading_axes(torch.cat(scores, 1), rank)
@@ -154,11 +152,12 @@ def _leading_axes(scores: torch.Tensor, most: int) -> torch.Tensor:
     return vectors[:, : min(most, max(enough, 2))].float()
 
 
-def _transposed_order(block: Block) -> sparse.csr_matrix | None:
-    """The transpose of a sparse block, holding where each value is in `block.data`."""
-    if isinstance(block, np.ndarray):
-        return None
-    return sparse.csr_matrix(blocks.apply(block, lambda values: np.arange(len(values), dtype=np.int32)).T)
+def _transposes(views: list[Block]) -> list[Block]:
+    """Transposing a sparse matrix is costly, and the views share one pattern, so it is done once."""
+    if isinstance(views[0], np.ndarray):
+        return [view.T for view in views]
+    order = sparse.csr_matrix(blocks.apply(views[0], lambda values: np.arange(len(values))).T)
+    return [blocks.apply(order, blocks.stored(view).take) for view in views]
 
 
 def _tensor(block: Block) -> torch.Tensor:
