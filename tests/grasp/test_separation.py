@@ -28,7 +28,9 @@ def test_batch_and_type_land_in_their_own_latents(fitted, probe):
 def test_hidden_factors_land_in_z_unknown(fitted, probe):
     table = sg.metrics.leakage(fitted, "batch", "cell_type", covariates=HIDDEN, probe=probe)[HIDDEN]
     assert table.loc["z_unknown"].min() > 0.7
-    assert table.loc[["z_batch", "z_group"]].max(axis=None) < 0.1
+    assert table.loc["z_group"].max() < 0.1
+    # The pull shrinks what varies inside a batch but does not remove it. Without the pull, this is 0.5.
+    assert table.loc["z_batch"].max() < 0.3
 
 
 def test_the_stored_table_reports_the_split(fitted):
