@@ -113,7 +113,7 @@ def solve(points: np.ndarray, n_clusters: int, settings: SimlrSettings, run: Run
     beta = _beta_for(mixed, k)
     # Within a cluster h_i . h_j is about d / m, and a typical entry of S is 1 / k.
     gamma = settings.low_rank * beta * m / (n_clusters * k)
-    rho = float(m**2 if settings.published_rho else settings.entropy * m * mixed.mean())
+    rho = float(m**2 if settings.published_rho else settings.entropy * m * mixed.abs().mean())
     embedding = starting_basis(points, n_clusters, device)
     similarity, agreement, fit = _best_similarity(kernels, weights, embedding[:, :0], beta)
     objective = []
