@@ -94,7 +94,7 @@ def unlabelled_populations(
     expected = sizes * labelled.mean()
     remote = (distance > 3 * np.median(coverage.smooth_distance[~unreached])) & (unreached.mean() < 0.4)
     surprising = ((expected > 4) & (distance > 0.15)) | ((expected > 0.75) & remote)
-    unlike = (likeness < 0.3) & (leaning < 0.8)
+    unlike = (likeness < 0.3) & (leaning < np.where(likeness < 0.1, 0.7, 0.6))
     alien = (likeness < 0.1) & (leaning < 0.25) & (distance > 0.6)
     novel = (sizes >= SMALLEST_POPULATION) & ((unlike & surprising) | alien)
     core = np.zeros(len(codes), bool)
