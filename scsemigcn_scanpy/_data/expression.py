@@ -13,7 +13,7 @@ from scipy import sparse
 
 from .._graph import blocks
 from .._graph.blocks import Block
-from . import report, slots
+from . import arguments, report, slots
 from .chunks import Chunks
 from .values import LARGEST_LOG, Kind, Values, describe_log, recognise
 
@@ -77,8 +77,8 @@ class Expression:
 
 def read_expression(adata: AnnData, source: Source) -> Expression:
     """Check the chosen matrix in one pass and recognise what it holds."""
-    if source.values is not None and source.values not in get_args(Kind):
-        raise ValueError(f"values must be one of {report.examples(get_args(Kind))}, not {source.values!r}.")
+    if source.values is not None:
+        arguments.one_of("values", source.values, get_args(Kind))
     matrix, var, slot = _choose_matrix(adata, source)
     columns = _choose_columns(var, source.mask_var)
     genes = pd.Index(var.index if columns is None else var.index[columns], dtype=object)
@@ -130,11 +130,8 @@ def _choose_matrix(adata: AnnData, source: Source) -> tuple[Any, Any, str]:
 def _choose_columns(var: Any, mask_var: str | np.ndarray | None) -> np.ndarray | None:
     if mask_var is None:
         return None
-    mask = (
-        slots.column(var, mask_var, "var").to_numpy() if isinstance(mask_var, str) else np.asarray(mask_var)
-    )
-    if pd.api.types.infer_dtype(mask, skipna=False) != "boolean" or mask.shape != (len(var.index),):
-        raise ValueError(f"mask_var must be True or False for each of the {len(var.index)} genes.")
+    marks = slots.column(var, mask_var, "var") if isinstance(mask_var, str) else mask_var
+    mask = arguments.mask("mask_var", marks, len(var.index), "genes")
     if not mask.any():
         raise ValueError("mask_var selects no genes.")
     return np.flatnonzero(mask)

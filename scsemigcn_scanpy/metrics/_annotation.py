@@ -7,7 +7,7 @@ import pandas as pd
 from anndata import AnnData
 from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
 
-from .._data import report, slots
+from .._data import arguments, report, slots
 from .._data.annotation_slots import read_result
 from .._data.labels import Unlabeled, read_labels
 
@@ -120,10 +120,8 @@ def _not_given(adata: AnnData, key: str, unlabeled: Unlabeled) -> np.ndarray:
 
 
 def _mask(adata: AnnData, cells: str | np.ndarray) -> np.ndarray:
-    mask = np.asarray(slots.column(adata.obs, cells) if isinstance(cells, str) else cells)
-    if pd.api.types.infer_dtype(mask, skipna=False) != "boolean" or mask.shape != (adata.n_obs,):
-        raise ValueError(f"cells must be True or False for each of the {adata.n_obs} cells.")
-    return mask.astype(bool)
+    marks = slots.column(adata.obs, cells) if isinstance(cells, str) else cells
+    return arguments.mask("cells", marks, adata.n_obs, "cells")
 
 
 def _auc(adata: AnnData, key: str, scored: np.ndarray, true: np.ndarray, types: pd.Index) -> np.ndarray:
