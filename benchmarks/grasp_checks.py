@@ -34,7 +34,7 @@ LEAKS = {
     "batch from z_batch": ("z_batch", "batch"),
     "type from z_group": ("z_group", "cell_type"),
 }
-NOTE_WIRING = {"group_graph": "cross_group", "batch_graph": "cross_batch"}
+NOTE_WIRING = {"swap_graphs": True}
 COSINE = {"alignment": "cosine", "alignment_weight": 1.0}
 ABLATIONS = {
     "note's wiring": NOTE_WIRING,
@@ -110,7 +110,7 @@ def _encoding_genes(adata: ad.AnnData) -> Iterator[None]:
     fit_on, embed = fit.fit, Embedder.__call__
     with (
         mock.patch.object(fit, "fit", lambda cells, *rest: fit_on(replace(cells, reduced=genes), *rest)),
-        mock.patch.object(Embedder, "__call__", lambda self, _: embed(self, genes)),
+        mock.patch.object(Embedder, "__call__", lambda self, _, run: embed(self, genes, run)),
     ):
         yield
 

@@ -10,10 +10,11 @@ import scsemigcn_scanpy as sg
 from benchmarks import tasks
 from benchmarks.protocols import Figures
 from benchmarks.trial import Trial
-from scsemigcn_scanpy._annotate.survey import survey
-from scsemigcn_scanpy._graph import neighbours
+from scsemigcn_scanpy._annotate.pseudo_labels import pseudo_label
+from scsemigcn_scanpy._annotate.supervision import Supervision
 from scsemigcn_scanpy._graph.enhance import Enhanced, EnhanceSettings
-from scsemigcn_scanpy._graph.run import CPU, Run
+from scsemigcn_scanpy._linalg import neighbours
+from scsemigcn_scanpy._linalg.run import CPU, Run
 
 
 def paper(trial: Trial, seed: int) -> Figures:
@@ -83,6 +84,6 @@ def _soft_pseudo_labels(trial: Trial) -> np.ndarray:
     """What the network is trained towards, taken as the result."""
     labels, points = trial.adata.obs["label"].cat, torch.tensor(trial.adata.obsm["X_simlr"])
     operator = Enhanced.of(trial.adata.obsp["simlr_connectivities"], EnhanceSettings(), CPU)
-    codes, empty = labels.codes.to_numpy(np.int64), np.zeros(len(points), bool)
-    seen = survey(points, operator(points), codes, empty, operator, Run(), every_cell=True)
-    return labels.categories.to_numpy(str)[seen.pseudo.argmax(1).numpy()]
+    given = Supervision.from_codes(labels.codes.to_numpy(np.int64))
+    pseudo = pseudo_label(points, operator(points), given, np.zeros(len(points), np.float32), Run())
+    return labels.categories.to_numpy(str)[pseudo.proba.argmax(1).numpy()]

@@ -2,14 +2,24 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from hypothesis import settings
 from scipy import sparse
 
 import scsemigcn_scanpy as sg
-from scsemigcn_scanpy._data import report
+from scsemigcn_scanpy._io import report
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=15, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _threads():
+    """scanpy starts numba, which overrides OMP_NUM_THREADS for torch too. Exact comparisons need one count."""
+    before = torch.get_num_threads()
+    yield
+    if torch.get_num_threads() != before:
+        torch.set_num_threads(before)
 
 
 @pytest.fixture(scope="session")

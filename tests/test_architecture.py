@@ -12,9 +12,13 @@ import scsemigcn_scanpy as sg
 ROOT = Path(sg.__file__).parent
 # A part may import only itself and the parts of earlier layers.
 LAYERS = [
+    {"_linalg"},
     {"_graph"},
+    {"_embed"},
+    {"_openset"},
     {"_annotate", "_grasp"},
-    {"_data"},
+    {"_io"},
+    {"_workflows"},
     {"pp", "tl", "get", "metrics", "datasets"},
     {"pl"},
     {"__init__"},
@@ -43,7 +47,7 @@ def test_imports_point_one_way():
             if top == sg.__name__ and inner[0] in LEVEL:
                 assert inner[0] == part or LEVEL[inner[0]] < LEVEL[part], f"{path.name} imports {name}"
             if top in ("anndata", "scanpy"):
-                assert LEVEL[part] >= LEVEL["_data"], f"{path.name} is in a core and imports {name}"
+                assert LEVEL[part] >= LEVEL["_io"], f"{path.name} is in a core and imports {name}"
                 assert not any(piece.startswith("_") for piece in inner), f"{name} is private"
 
 
@@ -56,3 +60,13 @@ def test_tools_share_one_form(tool):
     assert parameters["copy"].default is False
     described = inspect.getdoc(tool).replace(",", " ").split()
     assert set(parameters) <= set(described)
+
+
+def test_the_input_layer_runs_no_algorithm():
+    """From the cores it takes types to fill or to read, and array helpers."""
+    helpers = {"blocks", "csr", "confounded", "seeded"}
+    for path in (ROOT / "_io").rglob("*.py"):
+        for name in imports(path):
+            top, *inner = name.split(".")
+            if top == sg.__name__ and LEVEL[inner[0]] < LEVEL["_io"]:
+                assert inner[-1][0].isupper() or inner[-1] in helpers, f"{path.name} imports {name}"

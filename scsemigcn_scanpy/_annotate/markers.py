@@ -1,15 +1,11 @@
 """How much each gene adds to each type's call."""
 
 import numpy as np
-import torch
-from scipy import sparse
+from sklearn.linear_model import LogisticRegression
 
-from .._graph import blocks
-from .._graph.blocks import Block
-from .._graph.reduce import Projection
-from .teacher import logistic_regression
-
-RIDGE = 1.0
+from .._embed.projection import Projection
+from .._linalg import blocks, csr
+from .._linalg.blocks import Block
 
 
 def contributions(sample: Block, codes: np.ndarray, projection: Projection) -> np.ndarray:
@@ -17,14 +13,14 @@ def contributions(sample: Block, codes: np.ndarray, projection: Projection) -> n
 
     The projection is linear in each view of the genes, and so the log odds are a sum over genes.
     """
-    points = torch.from_numpy(projection(sample))
-    given = torch.nn.functional.one_hot(torch.from_numpy(codes)).float()
-    slopes = logistic_regression(torch.nn.functional.pad(points, (0, 1), value=1.0), given[None], RIDGE)[
-        0, :-1
-    ]
+    # Rare types count more, by the square root of their rarity.
+    weights = np.bincount(codes)[codes] ** -0.5
+    slopes = LogisticRegression(max_iter=1000).fit(projection(sample), codes, weights / weights.mean()).coef_
+    if len(slopes) == 1:
+        slopes = np.vstack([-slopes, slopes]) / 2
     contrasts = [group_contrast(view, codes) for view in projection.views(sample)]
     added = sum(
-        (loadings @ slopes.numpy()).T * (inside - outside)
+        (loadings @ slopes.T).T * (inside - outside)
         for loadings, (inside, outside) in zip(projection.loadings, contrasts, strict=True)
     )
     inside, outside = contrasts[0]
@@ -34,6 +30,6 @@ def contributions(sample: Block, codes: np.ndarray, projection: Projection) -> n
 
 def group_contrast(block: Block, codes: np.ndarray) -> np.ndarray:
     """Each gene's mean inside each type, and outside it, as 2 x types x genes."""
-    members = sparse.csr_matrix((np.ones(len(codes), np.float32), (codes, np.arange(len(codes)))))
+    members = csr.membership(codes)
     sums, sizes = blocks.dense(members @ block).astype(float), np.bincount(codes)[:, None]
     return np.stack([sums / sizes, (sums.sum(0) - sums) / (len(codes) - sizes)])

@@ -1,88 +1,108 @@
 """scSemiGCN on arrays: pseudo labels, refinement, the GCN, and what is known about each call."""
 
-import numpy as np
-import torch
+from dataclasses import dataclass
 
-from .._graph import csr, simlr
-from .._graph.enhance import Enhanced, EnhanceSettings, Operator
-from .._graph.integrate import integrate
-from .._graph.run import Run
-from .._graph.sampling import spread_sample
-from . import confidence
-from .confidence import Calls
-from .convolution import Convolution
-from .problem import Annotation, Problem
-from .query import Anchors, Recorder
+import numpy as np
+
+from .._graph.convolution import CellGraph
+from .._graph.enhance import Operator
+from .._graph.landmarks import Landmarks, choose_landmarks
+from .._linalg.neighbours import nearest_others
+from .._linalg.run import Run
+from .._openset import novelty
+from .calibration import CrossValidation, chance_of_error
+from .calls import Calls
+from .pseudo_labels import PseudoLabels, pseudo_label, training_cells
+from .query import Classifier
 from .settings import Settings
-from .survey import Survey, survey
-from .train import Targets, train
+from .supervision import Supervision
+from .train import History, Targets, train
 from .vote import vote
 
-ANCHORS = 4000
+LANDMARK_NEIGHBOURS = 8
+
+
+@dataclass(frozen=True)
+class Problem:
+    # The reduced cells, after batch correction and before it.
+    points: np.ndarray
+    uncorrected: np.ndarray
+    given: Supervision
+    empty: np.ndarray
+    # The network's input in place of `points`, for the published network.
+    genes: np.ndarray | None = None
+    validation: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Annotation:
+    calls: Calls
+    # For labelled cells: the chance that the label is wrong, and the call without it. NaN and -1 otherwise.
+    doubt: np.ndarray
+    likeliest: np.ndarray
+    # The probability that each cross-validated cell got for its own label.
+    held_out: np.ndarray
+    history: History
+    classifier: Classifier
 
 
 def annotate(problem: Problem, operator: Operator, settings: Settings, run: Run) -> Annotation:
-    convolution = Convolution()
-    spread = convolution.along(operator)
-    own = run.tensor(problem.points)
-    smooth = spread(own)
+    given, own = problem.given, run.tensor(problem.points)
+    smooth = operator(own)
+    smoothed = smooth.cpu().numpy()
+    coverage = novelty.measure_coverage(problem.points, smoothed, given.labelled, operator)
+    novel = novelty.unlabelled_populations(problem.points, smoothed, given.codes, coverage, operator)
+    outside = novelty.OutOfDistribution(
+        np.where(problem.empty, 1, coverage.novelty()),
+        coverage.smoothing(coverage.smooth_distance),
+        novel | (problem.empty & ~given.labelled),
+    )
+
     every_cell = settings.published or problem.validation is not None
-    seen = survey(own, smooth, problem.codes, problem.empty, operator, run, every_cell=every_cell)
-    rows, targets = seen.rows, _targets(problem, seen, operator, settings, run)
+    rows = np.arange(len(own)) if every_cell else training_cells(given, ~outside.unassigned, run)
+    pseudo = pseudo_label(
+        own[rows], smooth[rows], given[rows], coverage.smoothing(coverage.distance[rows]), run
+    )
+    targets = _targets(problem, rows, pseudo, operator, settings, run)
     x = own if problem.genes is None else run.tensor(problem.genes)
-    among = spread if len(rows) == len(x) else convolution.along(operator.among(rows))
-    trained = train(x[rows], among, targets, settings, run)
+    gcn, history = train(
+        x[rows], operator if len(rows) == len(x) else operator.among(rows), targets, settings, run
+    )
 
-    pseudo = np.full(len(x), -1)
-    pseudo[rows] = targets.pseudo.argmax(1).cpu().numpy()
-    cells = spread_sample(_strata(problem, pseudo, seen.traits.novel), ANCHORS, run.random())
-    recorder = Recorder(spread, cells)
-    hidden, scores = trained.network(x, lambda values: recorder(values, smooth if values is own else None))
-    calls = Calls.of(hidden, scores.relu_() if settings.published else scores, seen.traits)
-    anchors = Anchors.of(problem.points[cells], recorder, seen.traits, run)
-    doubt, likeliest = _doubt(problem.codes, seen, calls.proba)
-    return Annotation(calls, doubt, likeliest, seen.review.own, trained, anchors, cells)
-
-
-def fill_labels(
-    points: np.ndarray, codes: np.ndarray, batch: np.ndarray, seed: int, device: torch.device
-) -> np.ndarray:
-    """Every stage with its defaults: the given labels, and a prediction or -1 for the other cells."""
-    known, dense = np.unique(np.append(codes, -1), return_inverse=True)
-    if (codes >= 0).all() or len(known) < 3:
-        return codes
-    run = Run(seed, device)
-    points = integrate(points, batch, run)
-    solution = simlr.solve(points, simlr.estimate_clusters(points, run), simlr.SimlrSettings(), run)
-    operator = Enhanced.of(csr.symmetric(solution.matrix()), EnhanceSettings(), device)
-    calls = annotate(
-        Problem(points, dense[:-1] - 1, np.zeros(len(codes), bool)), operator, Settings(), run
-    ).calls
-    return np.where((codes >= 0) | calls.unassigned, codes, known[calls.proba.argmax(1) + 1])
+    strata = np.where(novel, given.n_classes, given.codes)
+    strata[rows] = np.where(strata[rows] < 0, targets.pseudo.argmax(1).cpu().numpy(), strata[rows])
+    cells = choose_landmarks(strata, run)
+    graph = CellGraph(operator, {"refinement": smooth} if x is own else {}, cells)
+    hidden, scores = gcn(x, graph)
+    calls = Calls.of(hidden, scores.relu_() if settings.published else scores, outside)
+    landmarks = Landmarks(problem.points[cells], graph.messages, LANDMARK_NEIGHBOURS)
+    radius = novelty.gap(nearest_others(landmarks.points, LANDMARK_NEIGHBOURS, run.device)[1])
+    columns = np.column_stack([*(column[cells] for column in outside), radius]).astype(np.float32)
+    classifier = Classifier(gcn, landmarks, problem.uncorrected[cells], columns)
+    doubt, likeliest = _doubt(given, rows, pseudo.validation, calls.proba)
+    return Annotation(calls, doubt, likeliest, pseudo.validation.held_out, history, classifier)
 
 
-def _targets(problem: Problem, seen: Survey, operator: Operator, settings: Settings, run: Run) -> Targets:
-    given = run.tensor(problem.codes[seen.rows])
-    validation = np.full(len(given), -1) if problem.validation is None else problem.validation[seen.rows]
+def _targets(
+    problem: Problem, rows: np.ndarray, pseudo: PseudoLabels, operator: Operator, settings: Settings, run: Run
+) -> Targets:
+    validation = run.tensor(
+        np.full(len(rows), -1) if problem.validation is None else problem.validation[rows]
+    )
     if not settings.published:
-        return Targets(given, seen.trust, seen.pseudo, run.tensor(validation))
-    votes = run.tensor(vote(operator, problem.codes))
-    pseudo = torch.nn.functional.one_hot(votes + 1, seen.pseudo.shape[1] + 1)[:, 1:].float()
-    return Targets(given, (given >= 0).float(), pseudo, run.tensor(validation))
+        return Targets(pseudo.given, pseudo.proba, validation)
+    votes = Supervision.from_codes(vote(operator, problem.given.codes), problem.given.n_classes)
+    return Targets(run.tensor(problem.given.dense()), run.tensor(votes.dense()), validation)
 
 
-def _strata(problem: Problem, pseudo: np.ndarray, novel: np.ndarray) -> np.ndarray:
-    """Each training cell's type; one more stratum for novel cells, and -1 for the rest."""
-    strata = np.where(novel & ~problem.empty, problem.codes.max() + 1, pseudo)
-    return np.where(problem.codes >= 0, problem.codes, strata)
-
-
-def _doubt(codes: np.ndarray, seen: Survey, proba: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    doubt, likeliest = np.full(len(codes), np.nan, np.float32), np.full(len(codes), -1)
+def _doubt(
+    given: Supervision, rows: np.ndarray, tested: CrossValidation, proba: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    doubt, likeliest = np.full(len(given), np.nan, np.float32), np.full(len(given), -1)
     # A label that was not trained on is held out already.
-    cells = np.flatnonzero(codes >= 0)
-    doubt[cells] = confidence.chance_of_error(proba[cells, codes[cells]], proba.shape[1])
+    cells = np.flatnonzero(given.labelled)
+    doubt[cells] = chance_of_error((proba[cells] * given[cells].dense()).sum(1), given.n_classes)
     likeliest[cells] = proba[cells].argmax(1)
-    cells = seen.rows[codes[seen.rows] >= 0]
-    doubt[cells], likeliest[cells] = seen.review.doubt, seen.review.likeliest
+    cells = rows[given.labelled[rows]]
+    doubt[cells], likeliest[cells] = tested.doubt, tested.likeliest
     return doubt, likeliest

@@ -12,6 +12,7 @@ class Settings:
     published: bool = False
     # Each layer takes this share from Eq. 7, and the rest from the cell itself.
     smoothing: float = 0.25
+    enhance: bool = True
     refine: bool = True
     refine_epochs: int = 1
     refine_rate: float = 0.1

@@ -3,12 +3,14 @@
 import numpy as np
 import torch
 
+from .._embed.projection import unit_length
 from .._graph.enhance import Operator
-from .._graph.neighbours import nearest
-from .._graph.reduce import unit_length
-from .._graph.run import Run
-from .._graph.sampling import spread_sample
-from . import confidence, novelty
+from .._linalg.neighbours import nearest
+from .._linalg.run import Run
+from .._linalg.sampling import stratified_sample
+from .._openset import novelty
+from . import calibration
+from .supervision import Supervision
 from .teacher import Teacher, probabilities
 
 POOL = 5000
@@ -26,7 +28,7 @@ def suggest(
 ) -> np.ndarray:
     """Positions of `n` unlabelled cells, most useful first."""
     smooth = operator(run.tensor(points)).cpu().numpy()
-    labelled = spread_sample(codes, POOL, run.random())
+    labelled = stratified_sample(codes, POOL, run.random())
     pool = _pool(unit_length(smooth), np.flatnonzero((codes < 0) & ~empty), max(POOL, 3 * n), run)
     weights, novel = np.ones(len(pool), np.float32), np.zeros(len(pool), bool)
     if codes.max() > 0:
@@ -64,12 +66,12 @@ def _uncertainty(
     """For these cells, the chance that the call is wrong, and whether their population has no label."""
     coverage = novelty.measure_coverage(points, smooth, codes >= 0, operator)
     novel = novelty.unlabelled_populations(points, smooth, codes, coverage, operator)[cells]
-    given = run.tensor(codes[cells])
-    scores = Teacher(run.tensor(points[cells]), run.tensor(smooth[cells]), given)((given >= 0).float()[None])[
-        0
-    ]
-    remoteness = run.tensor(coverage.remoteness(coverage.smooth_distance[cells]))
-    chances = confidence.hedge(probabilities(scores * confidence.prior_sharpness(codes)), remoteness)
+    given = run.tensor(Supervision.from_codes(codes[cells]).dense())
+    scores = Teacher(run.tensor(points[cells]), run.tensor(smooth[cells]), given)(given.sum(1)[None])[0]
+    smoothing = run.tensor(coverage.smoothing(coverage.smooth_distance[cells]))
+    chances = calibration.smooth_labels(
+        probabilities(scores / calibration.prior_temperature(codes)), smoothing
+    )
     return np.where(novel, 1, 1 - chances.amax(1).cpu().numpy()), novel
 
 

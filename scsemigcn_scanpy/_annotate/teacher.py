@@ -17,11 +17,11 @@ ROUNDS = 10
 
 
 class Teacher:
-    """Built from the reduced cells, their product with the graph, and their labels (-1 for none)."""
+    """Built from the reduced cells, their product with the graph, and their supervision as cells by classes."""
 
-    def __init__(self, own: torch.Tensor, smooth: torch.Tensor, codes: torch.Tensor) -> None:
-        self.labelled = codes >= 0
-        self.one_hot = torch.nn.functional.one_hot(codes[self.labelled]).float()
+    def __init__(self, own: torch.Tensor, smooth: torch.Tensor, given: torch.Tensor) -> None:
+        self.labelled = given.sum(1) > 0
+        self.given = given[self.labelled]
         voting = torch.lerp(own, smooth, VOTE_SMOOTHING)
         self.voting = torch.nn.functional.pad(voting - voting[self.labelled].mean(0), (0, 1), value=1.0)
         mixed = torch.lerp(own, smooth, MIXTURE_SMOOTHING)
@@ -29,7 +29,7 @@ class Teacher:
 
     def __call__(self, weights: torch.Tensor) -> torch.Tensor:
         """Scores as models x cells x classes. `weights` is models x cells, and 0 hides a label."""
-        given = weights[:, self.labelled, None] * self.one_hot
+        given = weights[:, self.labelled, None] * self.given
         vote = self.voting @ logistic_regression(self.voting[self.labelled], given, RIDGE)
         guessed = UNLABELLED_WEIGHT * (1 - weights[:, :, None])
         # The weight of a cell is the same in every round, and so is the cells' second moment.

@@ -11,8 +11,8 @@ import scanpy as sc
 from anndata import AnnData
 
 from .. import get, tl
-from .._data import report, slots
-from .._data.grasp_slots import latent_keys
+from .._io import report, slots
+from .._io.latents import latent_keys
 from . import given
 from .demo import demo
 from .files import ANNDATA, CSV, Output, read_cells
@@ -101,7 +101,9 @@ def _fit_and_write(
 
 
 def _passed_on(options: Namespace) -> dict[str, Any]:
-    return {name: getattr(options, name) for name in PASSED_ON}
+    """Those that were given. An empty one stands for None, which undoes what a stored graph was built with."""
+    given = slots.params(**{name: getattr(options, name) for name in PASSED_ON})
+    return {name: None if value == "" else value for name, value in given.items()}
 
 
 def _counts(adata: AnnData) -> str:

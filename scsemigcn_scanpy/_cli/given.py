@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._data import report, slots
-from .._data.labels import Unlabeled, read_labels
+from .._io import report, slots
+from .._io.labels import Unlabeled, read_labels
 from .label_file import Layout, read_label_file
 
 # Where labels from files are kept, so that the user's own column stays as it is.

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from io import StringIO
 from pathlib import Path
 
-from .._data.labels import PLACEHOLDERS
-from .._data.report import examples
+from .._io.labels import PLACEHOLDERS
+from .._io.report import examples
 from .spreadsheet import unguarded
 
 # The last is that of R's write.table.

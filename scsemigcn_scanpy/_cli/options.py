@@ -1,6 +1,6 @@
 """The commands and their options. Only the standard library is imported, so that `--help` is instant."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, BooleanOptionalAction
 from pathlib import Path
 
 from .. import __version__
@@ -97,8 +97,8 @@ def _add_labels(command: ArgumentParser) -> None:
 def _add_running(command: ArgumentParser) -> None:
     add = command.add_argument_group("expression and running").add_argument
     add("--layer", metavar="NAME", help="read this layer in place of X")
-    add("--use-raw", action="store_true", help="read raw in place of X")
+    add("--use-raw", action=BooleanOptionalAction, help="read raw in place of X")
     add("--values", metavar="KIND", help="counts, normalised, log or scaled (default: recognised)")
     add("--device", help="cpu or cuda (default: a GPU if there is one)")
-    add("--seed", dest="rng", metavar="N", type=int, default=0, help="(default: %(default)s)")
+    add("--seed", dest="rng", metavar="N", type=int, help="(default: 0)")
     add("-q", "--quiet", action="store_true", help="log warnings only")

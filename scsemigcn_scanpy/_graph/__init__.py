@@ -1,1 +1,1 @@
-"""Reduced cells and the graphs between them. Arrays in, arrays out."""
+"""Graphs between cells, and message passing on them."""

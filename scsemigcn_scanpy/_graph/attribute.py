@@ -1,32 +1,17 @@
 """Graphs that link each cell to similar cells with a different label. A label of -1 is unknown."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import torch
 from scipy import sparse
 
-from .neighbours import nearest
-from .run import CPU
+from .._linalg.neighbours import nearest
+from .._linalg.run import CPU
 
 # An edge between batches may span this many times the usual gap between neighbourhoods.
 REACH = 1.75
 NEIGHBOURHOOD = 10
 OFFSET_ROUNDS = 4
 OFFSET_CELLS, OFFSET_CELLS_PER_BATCH = 3000, 100
-
-
-def attribute_graphs(
-    points: np.ndarray, codes: Mapping[str, np.ndarray], k: int, device: torch.device = CPU
-) -> dict[str, sparse.csr_matrix]:
-    """A graph for each of the attributes "batch", "group" and, if `codes` has it, "condition"."""
-    graphs = {
-        "cross_batch": cross_batch_graph(points, codes["batch"], k, device, codes["group"]),
-        "cross_group": cross_label_graph(points, codes["group"], k, device),
-    }
-    if "condition" in codes:
-        graphs["within_condition"] = cross_label_graph(points, codes["batch"], k, device, codes["condition"])
-    return graphs
 
 
 def cross_batch_graph(

@@ -10,7 +10,7 @@ import torch
 from numpy.polynomial import chebyshev
 from scipy import sparse
 
-from . import csr
+from .._linalg import csr
 
 Product = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
 

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from . import csr
-from .neighbours import nearest_others
-from .run import Run
+from .._linalg import csr
+from .._linalg.neighbours import nearest_others
+from .._linalg.run import Run
 
 KERNEL_NEIGHBOURS = tuple(range(10, 31, 2))
 KERNEL_WIDTHS = (1.0, 1.25, 1.5, 1.75, 2.0)

@@ -1,4 +1,4 @@
-"""GRASP from start to end: joint training, anchors, moment matching, and the decoder's refit."""
+"""GRASP from start to end: joint training, landmarks, moment matching, and the decoder's refit."""
 
 from dataclasses import dataclass, replace
 
@@ -6,18 +6,16 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from .._graph.run import Run
-from .._graph.sampling import spread_sample
-from . import design
+from .._graph.landmarks import Landmarks, choose_landmarks
+from .._linalg.run import Run
+from .covariates import connected_batches, strata, with_role
 from .matching import apply_matching, fit_matching
 from .model import Embedder, Generator
-from .network import Splitter, seeded
+from .network import Encoder, seeded
 from .settings import Settings
 from .start import blank_decoder, prepared_decoder
-from .train import Cells, refit_decoder, train_jointly
+from .train import TrainingCells, refit_decoder, train_jointly
 
-TRAINING_CELLS = 20_000
-ANCHORS = 4000
 # The typical length of an encoded cell.
 INPUT_SIZE = 10.0
 
@@ -30,43 +28,34 @@ class Fitted:
     decoder_losses: list[dict[str, float]]
 
 
-def fit(cells: Cells, settings: Settings, run: Run) -> Fitted:
-    target = cells.target
+def fit(cells: TrainingCells, settings: Settings, run: Run) -> Fitted:
+    target, covariates = cells.target, cells.covariates
     scale = INPUT_SIZE / (float(np.linalg.norm(cells.reduced[cells.rows], axis=1).mean()) + 1e-12)
     cells = replace(cells, reduced=cells.reduced * np.float32(scale))
     with seeded(run.seed):
-        splitter = Splitter(
-            cells.reduced.shape[1], {name: int(c.max()) + 1 for name, c in cells.codes.items()}, settings
-        )
-    splitter.to(run.device)
-    decoder = blank_decoder(splitter.widths, target, settings, run)
+        encoder = Encoder.untrained(cells.reduced.shape[1], covariates, settings).to(run.device)
+    decoder = blank_decoder(encoder.widths, cells, settings, run)
     decoder.whitening *= 3 / INPUT_SIZE
-    losses, decoder_losses = train_jointly(splitter, decoder, cells, settings, run), []
+    losses, decoder_losses = train_jointly(encoder, decoder, cells, settings, run), []
 
-    strata = design.joint(*cells.codes.values())[cells.rows]
-    anchors = cells.rows[spread_sample(strata, ANCHORS, run.random())]
+    chosen = cells.rows[choose_landmarks(strata(covariates)[cells.rows], run)]
     messages = {
-        name: _messages(splitter, cells.reduced, graph, anchors, run) for name, graph in cells.graphs.items()
+        name: _messages(encoder, cells.reduced, graph, chosen, run) for name, graph in cells.graphs.items()
     }
-    embedder = Embedder(settings, splitter, 1.0, cells.reduced[anchors], messages, {})
-    _, parts, posteriors = embedder.raw(cells.reduced[cells.rows])
+    embedder = Embedder(encoder, 1.0, Landmarks(cells.reduced[chosen], messages, n_neighbors=1), {})
+    _, parts, posteriors = embedder.raw(cells.reduced[cells.rows], run)
     if settings.match:
-        nesting = cells.codes.get("condition", np.zeros(len(cells.reduced), int))
-        matching = fit_matching(parts, posteriors, design.families(cells.codes["batch"], nesting))
-        embedder = replace(embedder, matching=matching)
-        parts = apply_matching(matching, parts, posteriors)
-        decoder = prepared_decoder(
-            parts,
-            cells.reduced[cells.rows],
-            {name: c[cells.rows] for name, c in cells.codes.items()},
-            target,
-            settings,
-            run,
-        )
+        nesting = strata(covariates, "condition")
+        families = {
+            each.name: connected_batches(each.codes, nesting) for each in with_role(covariates, "nuisance")
+        }
+        embedder = replace(embedder, matching=fit_matching(parts, posteriors, cells.identity, families))
+        parts = apply_matching(embedder.matching, parts, posteriors)
+        decoder = prepared_decoder(parts, cells, settings, run)
         decoder_losses = refit_decoder(decoder, np.hstack(list(parts.values())), target, settings, run)
 
     centres = {
-        name: _centres(parts[name], codes[cells.rows], codes.max() + 1) for name, codes in cells.codes.items()
+        each.name: _centres(parts[each.name], each.codes[cells.rows], each.n_levels) for each in covariates
     }
     gene_scale = np.zeros(0, np.float32) if target.scale is None else target.scale
     generator = Generator(decoder, centres, target.genes, gene_scale)
@@ -75,15 +64,15 @@ def fit(cells: Cells, settings: Settings, run: Run) -> Fitted:
 
 @torch.no_grad()
 def _messages(
-    splitter: Splitter, reduced: np.ndarray, graph: sparse.csr_matrix, anchors: np.ndarray, run: Run
+    encoder: Encoder, reduced: np.ndarray, graph: sparse.csr_matrix, landmarks: np.ndarray, run: Run
 ) -> np.ndarray:
-    """The mean z_mix of each anchor's neighbours, or its own if it has none."""
-    edges = graph[anchors].astype(bool).astype(np.float32)
-    needed = np.union1d(edges.indices, anchors)
-    mix = splitter.encoder(run.tensor(reduced[needed])).cpu().numpy()
+    """The mean z_mix of each landmark's neighbours, or its own if it has none."""
+    edges = graph[landmarks].astype(bool).astype(np.float32)
+    needed = np.union1d(edges.indices, landmarks)
+    mix = encoder.mix(run.tensor(reduced[needed])).cpu().numpy()
     degree = np.diff(edges.indptr)[:, None]
     mean = edges[:, needed] @ mix / np.maximum(degree, 1)
-    return np.where(degree > 0, mean, mix[np.searchsorted(needed, anchors)]).astype(np.float32)
+    return np.where(degree > 0, mean, mix[np.searchsorted(needed, landmarks)]).astype(np.float32)
 
 
 def _centres(latent: np.ndarray, codes: np.ndarray, n_classes: int) -> np.ndarray:

@@ -1,11 +1,11 @@
 """Closed-form removal of what the alignment loss leaves.
 
-A stratum is one combination of batch, group and condition. Each raw latent h becomes
+A stratum is one combination of the covariates. Each raw latent h becomes
 
     z = sum_c p(c) centre_c + sum_g p(g) steady(sum_s p(s) (h - mean_s) transport_s) filter_g
 
-where c runs over the classes of the latent's own attribute. The transport gives every stratum one covariance,
-so the residual says little about any attribute. Each p comes from a discriminator, never from a label.
+where c runs over the classes of the latent's own covariate. The transport gives every stratum one covariance,
+so the residual says little about any covariate. Each p comes from a discriminator, never from a label.
 """
 
 from collections.abc import Mapping
@@ -20,12 +20,12 @@ MOST_STRATA = 512
 UNKNOWN_WIDTH = 16
 
 
-def fit_matching(raw: Arrays, posteriors: Arrays, families: np.ndarray) -> dict[str, Arrays]:
-    """The maps of each latent. Batches of one of the `families` are compared only with each other."""
+def fit_matching(raw: Arrays, posteriors: Arrays, identity: str, families: Arrays) -> dict[str, Arrays]:
+    """The maps of each latent. `families` numbers the levels of a covariate that are compared only with each other."""
     cells = np.column_stack([p.argmax(1) for p in posteriors.values()])
     strata, sizes = np.unique(cells, axis=0, return_counts=True)
     strata = strata[np.argsort(-sizes, kind="stable")[:MOST_STRATA]]
-    group_of = strata[:, list(posteriors).index("group")]
+    group_of = strata[:, list(posteriors).index(identity)]
     design = _design(posteriors).astype(float)
     weights = _stratum_weights(posteriors, strata)
     fitted = {}
@@ -36,17 +36,17 @@ def fit_matching(raw: Arrays, posteriors: Arrays, families: np.ndarray) -> dict[
         if name == "unknown":
             basis = np.linalg.eigh(residual.T @ residual)[1][:, ::-1][:, :UNKNOWN_WIDTH]
         maps = {"strata": strata, "effects": effects, "basis": basis}
-        maps |= _transports(residual @ basis, weights, group_of * (name == "group"))
+        maps |= _transports(residual @ basis, weights, group_of * (name == identity))
         matched = _residual(maps, latent, posteriors)
-        if name in ("group", "unknown"):
+        if name in (identity, "unknown"):
             maps["whitening"] = matrix_power(regular(matched.T @ matched / len(matched)), -0.5)
             matched = _steadied(matched, maps["whitening"])
         if name == "unknown":
             maps |= layout.unknown_layout(matched)
-        elif name == "group":
+        elif name == identity:
             maps |= layout.group_layout(latent, matched, posteriors[name])
         else:
-            family = families if name == "batch" else np.zeros(posteriors[name].shape[1], int)
+            family = families.get(name, np.zeros(posteriors[name].shape[1], int))
             maps |= layout.attribute_layout(latent, matched, posteriors[name], family)
         fitted[name] = {key: x if key == "strata" else x.astype(np.float32) for key, x in maps.items()}
     return fitted
@@ -60,7 +60,7 @@ def apply_matching(fitted: Mapping[str, Arrays], raw: Arrays, posteriors: Arrays
         residual = _residual(maps, latent, posteriors)
         if "whitening" in maps:
             residual = _steadied(residual, maps["whitening"])
-        shares = posteriors[name] if name == "group" else np.ones((len(latent), 1))
+        shares = posteriors[name] if len(maps["filters"]) > 1 else np.ones((len(latent), 1))
         final = np.zeros_like(residual)
         for share, keep in zip(shares.T, maps["filters"], strict=True):
             rows = np.flatnonzero(share > NEGLIGIBLE)
@@ -90,7 +90,7 @@ def _design(posteriors: Arrays) -> np.ndarray:
 
 
 def _stratum_weights(posteriors: Arrays, strata: np.ndarray) -> np.ndarray:
-    weights = np.ones((len(strata), len(posteriors["group"])), np.float32)
+    weights = np.ones((len(strata), len(next(iter(posteriors.values())))), np.float32)
     for posterior, levels in zip(posteriors.values(), strata.T, strict=True):
         weights *= posterior.T[levels]
     return np.maximum(weights - NEGLIGIBLE, 0)

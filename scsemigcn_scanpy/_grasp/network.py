@@ -1,14 +1,13 @@
-"""The networks: an encoder, a GNN and a discriminator for each attribute, the rest, and the decoder."""
+"""The networks: an encoder, a GNN and a discriminator for each covariate, the rest, and the decoder."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch_geometric.nn import SAGEConv
 
-from .._graph import csr
+from .covariates import Covariate
 from .settings import Settings
 
 # The batch effect varies along at most this many axes of the types, with this many terms in all.
@@ -37,8 +36,8 @@ class Residual(nn.Module):
         return self.skip(x) + self.outer(nn.functional.silu(self.inner(x)))
 
 
-class Attribute(nn.Module):
-    """One attribute's GNN and discriminator."""
+class Branch(nn.Module):
+    """One covariate's GNN and discriminator."""
 
     def __init__(self, n_in: int, width: int, n_classes: int) -> None:
         super().__init__()
@@ -49,12 +48,13 @@ class Attribute(nn.Module):
             nn.init.eye_(self.gnn.lin_l.weight).mul_(0.2)
             self.discriminator.weight.mul_(0.1)
 
-    def forward(self, own: Tensor, others: Tensor, adjacency: Tensor) -> Tensor:
-        return self.gnn((others, own), adjacency)
+    def forward(self, own: Tensor, sources: Tensor, adjacency: Tensor) -> tuple[Tensor, Tensor]:
+        part = self.gnn((sources, own), adjacency)
+        return part, self.discriminator(part)
 
 
 class Decoder(nn.Module):
-    """From the concatenated parts, `z_batch` first, to a log rate or a mean for each gene.
+    """From the concatenated parts, the nuisances first, to a log rate or a mean for each gene.
 
     The first `n_linear` inputs bypass the hidden layer. They enter alone, and times a few `context` axes of
     the other parts, so that similar types can share a batch effect. The output is linear in them: an effect
@@ -90,34 +90,37 @@ class Decoder(nn.Module):
         return torch.cat([batch, (batch[:, :, None] * (parts @ self.context)[:, None]).flatten(1)], 1)
 
 
-class Splitter(nn.Module):
-    """Everything before the decoder. `classes` counts the levels of batch, group and perhaps condition."""
+class Encoder(nn.Module):
+    """From reduced cells to `z_mix`, and from that to a part for each covariate and the unknown rest.
 
-    def __init__(self, n_reduced: int, classes: Mapping[str, int], settings: Settings) -> None:
+    `widths` has the width of each part, in the order of the covariates and then of "unknown".
+    """
+
+    def __init__(
+        self, n_reduced: int, n_mix: int, widths: Mapping[str, int], n_levels: Mapping[str, int]
+    ) -> None:
         super().__init__()
-        mix = settings.mix_width
+        self.widths = dict(widths)
+        self.mix = Residual(n_reduced, n_mix, n_mix)
+        self.branches = nn.ModuleDict({name: Branch(n_mix, widths[name], n) for name, n in n_levels.items()})
+        self.unknown = Residual(n_mix + sum(widths[name] for name in n_levels), n_mix, widths["unknown"])
+
+    @classmethod
+    def untrained(cls, n_reduced: int, covariates: Sequence[Covariate], settings: Settings) -> "Encoder":
+        widths = dict.fromkeys([*(each.name for each in covariates), "unknown"], settings.part_width)
         # A cosine needs parts of one width. Otherwise a narrow part leaves little room for anything else.
-        narrow = {name: min(max(n, 2), 16) for name, n in classes.items() if name != "group"}
-        self.widths = {name: narrow.get(name, settings.part_width) for name in classes}
-        if settings.alignment == "cosine":
-            self.widths = dict.fromkeys(classes, settings.part_width)
-        self.encoder = Residual(n_reduced, mix, mix)
-        self.attributes = nn.ModuleDict(
-            {name: Attribute(mix, self.widths[name], n) for name, n in classes.items()}
-        )
-        self.unknown = Residual(mix + sum(self.widths.values()), mix, settings.part_width)
-        self.widths["unknown"] = settings.part_width
+        if settings.alignment != "cosine":
+            widths |= {
+                each.name: min(max(each.n_levels, 2), 16) for each in covariates if each.role != "identity"
+            }
+        return cls(n_reduced, settings.mix_width, widths, {each.name: each.n_levels for each in covariates})
 
     def forward(
-        self, mix: Tensor, others: Mapping[str, Tensor], neighbours: np.ndarray
+        self, mix: Tensor, sources: Mapping[str, Tensor], adjacency: Tensor
     ) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
-        """Split `z_mix` into its parts, and give each attribute's class scores.
-
-        Each GNN combines a cell with the mean of the rows of its `others` that the cell's `neighbours` list.
-        """
-        weights = np.full(neighbours.shape, 1 / neighbours.shape[1], np.float32)
-        adjacency = csr.to_torch(csr.from_neighbours(neighbours, weights, len(others["group"])), mix.device)
-        parts = {name: gnn(mix, others[name], adjacency) for name, gnn in self.attributes.items()}
-        scores = {name: self.attributes[name].discriminator(part) for name, part in parts.items()}  # type: ignore[operator]
+        """The parts of `z_mix`, and each covariate's class scores. `adjacency` averages each GNN's `sources`."""
+        parts, scores = {}, {}
+        for name, branch in self.branches.items():
+            parts[name], scores[name] = branch(mix, sources[name], adjacency)
         parts["unknown"] = self.unknown(torch.cat([mix, *parts.values()], 1))
         return parts, scores

@@ -1,15 +1,18 @@
 """How well a latent predicts a covariate, on a scale from 0 for chance to 1 for perfect."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import balanced_accuracy_score, r2_score
+from sklearn.model_selection import cross_val_predict
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from .._graph.neighbours import nearest
-from .design import joint
+from .covariates import Covariate, strata, with_role
 
 Probe = Literal["knn", "linear"]
 
@@ -22,27 +25,34 @@ SAMPLE = 20_000
 
 def leakage_table(
     latents: Sequence[np.ndarray],
-    codes: Mapping[str, np.ndarray],
+    covariates: Sequence[Covariate],
     extra: Sequence[np.ndarray],
     probe: Probe,
     seed: int,
 ) -> np.ndarray:
-    """Latents by covariates: batch, group, the condition if `codes` has one, and then `extra`."""
-    batch, group = codes["batch"], codes["group"]
-    tasks = [(batch, group), (group, batch)]
-    if (condition := codes.get("condition")) is not None:
-        # Samples nested in conditions would otherwise be told apart by the condition's real effect.
-        tasks = [(target, np.where(within < 0, -1, joint(within, condition))) for target, within in tasks]
-        tasks.append((condition, group))
-    tasks += [(target, group) for target in extra]
+    """Latents by covariates, and then by `extra`."""
+    (identity,) = with_role(covariates, "identity")
+    # Samples nested in conditions would otherwise be told apart by the condition's real effect.
+    within = {
+        "nuisance": np.where(identity.codes < 0, -1, strata(covariates, "identity", "condition")),
+        "identity": strata(covariates, "nuisance", "condition"),
+        "condition": identity.codes,
+    }
+    tasks = [(each.codes, within[each.role]) for each in covariates] + [
+        (each, identity.codes) for each in extra
+    ]
     return np.array([[predictability(latent, *task, probe, seed) for task in tasks] for latent in latents])
 
 
-def quick_leakage(latents: Sequence[np.ndarray], codes: Mapping[str, np.ndarray], seed: int) -> np.ndarray:
+def quick_leakage(latents: Sequence[np.ndarray], covariates: Sequence[Covariate], seed: int) -> np.ndarray:
     """The neighbour probe's table, from a sample if there are many cells."""
     rows = np.random.default_rng(seed).permutation(len(latents[0]))[:SAMPLE]
     return leakage_table(
-        [z[rows] for z in latents], {name: c[rows] for name, c in codes.items()}, (), "knn", seed
+        [z[rows] for z in latents],
+        [replace(each, codes=each.codes[rows]) for each in covariates],
+        (),
+        "knn",
+        seed,
     )
 
 
@@ -73,32 +83,11 @@ def predictability(
 
 
 def _balanced_accuracy(latent: np.ndarray, target: np.ndarray, probe: Probe) -> float:
-    classes, target = np.unique(target, return_inverse=True)
-    predicted = np.empty_like(target)
-    for test in _folds(target):
-        if probe == "knn":
-            votes = target[~test][nearest(latent[~test], latent[test], NEIGHBOURS)[0]]
-            predicted[test] = np.eye(len(classes))[votes].sum(1).argmax(1)
-        else:
-            model = make_pipeline(
-                StandardScaler(), LogisticRegression(class_weight="balanced", max_iter=1000)
-            )
-            predicted[test] = model.fit(latent[~test], target[~test]).predict(latent[test])
-    recall = np.bincount(target, predicted == target) / np.bincount(target)
-    return (recall.mean() * len(classes) - 1) / (len(classes) - 1)
+    linear = make_pipeline(StandardScaler(), LogisticRegression(class_weight="balanced", max_iter=1000))
+    model = KNeighborsClassifier(NEIGHBOURS, algorithm="brute") if probe == "knn" else linear
+    return balanced_accuracy_score(target, cross_val_predict(model, latent, target, cv=FOLDS), adjusted=True)
 
 
 def _r_squared(latent: np.ndarray, target: np.ndarray, probe: Probe) -> float:
-    predicted = np.empty_like(target)
-    for test in _folds(np.zeros(len(target))):
-        if probe == "knn":
-            predicted[test] = target[~test][nearest(latent[~test], latent[test], NEIGHBOURS)[0]].mean(1)
-        else:
-            predicted[test] = LinearRegression().fit(latent[~test], target[~test]).predict(latent[test])
-    return 1 - np.mean((predicted - target) ** 2) / target.var()
-
-
-def _folds(strata: np.ndarray) -> list[np.ndarray]:
-    """Deal the cells, which are already shuffled, to the folds class by class."""
-    fold = np.argsort(np.argsort(strata, kind="stable")) % FOLDS
-    return [fold == i for i in range(FOLDS)]
+    model = KNeighborsRegressor(NEIGHBOURS, algorithm="brute") if probe == "knn" else LinearRegression()
+    return r2_score(target, cross_val_predict(model, latent, target, cv=FOLDS))

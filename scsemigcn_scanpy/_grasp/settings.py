@@ -7,10 +7,8 @@ from dataclasses import dataclass
 class Settings:
     """The defaults are the settings that measure best."""
 
-    # The graph that feeds each attribute's GNN.
-    group_graph: str = "cross_batch"
-    batch_graph: str = "cross_group"
-    condition_graph: str = "within_condition"
+    # Whether the graph between batches feeds z_batch, and that between groups z_group.
+    swap_graphs: bool = False
     alignment: str = "kernel"  # or "cosine"
     alignment_weight: float = 10.0
     reconstruction_weight: float = 3.0
@@ -27,15 +25,11 @@ class Settings:
     learning_rate: float = 1e-3
     max_epochs: int = 30
 
-    def graph(self, attribute: str) -> str:
-        return getattr(self, f"{attribute}_graph")
-
 
 PRESETS = {
     "default": Settings(),
     "note": Settings(
-        group_graph="cross_group",
-        batch_graph="cross_batch",
+        swap_graphs=True,
         alignment="cosine",
         alignment_weight=1.0,
         reconstruction_weight=1.0,

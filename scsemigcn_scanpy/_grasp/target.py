@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from .._graph import blocks
-from .._graph.blocks import Block
-from .._graph.reduce import TOTAL, variance_and_trend
-from .design import membership
+from .._embed.projection import TOTAL, variance_and_trend
+from .._linalg import blocks
+from .._linalg.blocks import Block
+from .._linalg.csr import membership
 
 FLOOR = 0.03
 

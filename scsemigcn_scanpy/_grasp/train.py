@@ -9,10 +9,12 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from .._graph.run import Run
+from .._linalg import csr
+from .._linalg.run import Run
 from . import losses
-from .network import Decoder, Splitter
-from .schedule import Plateau, minibatches
+from .covariates import Covariate, with_role
+from .network import Decoder, Encoder
+from .schedule import converged, minibatches, plateau_schedule
 from .settings import Settings
 from .target import Target
 
@@ -29,42 +31,46 @@ BATCH_EFFECT_RATE = 5e-4
 
 
 @dataclass(frozen=True)
-class Cells:
-    """All reduced cells, with each attribute's codes and graph; `rows` are those that `target` holds."""
+class TrainingCells:
+    """All reduced cells, with the covariates and the graph of each; `rows` are those that `target` holds."""
 
     reduced: np.ndarray
-    codes: dict[str, np.ndarray]
+    covariates: list[Covariate]
     graphs: dict[str, sparse.csr_matrix]
     rows: np.ndarray
     target: Target
 
+    @property
+    def identity(self) -> str:
+        return with_role(self.covariates, "identity")[0].name
+
 
 def train_jointly(
-    splitter: Splitter, decoder: Decoder, cells: Cells, settings: Settings, run: Run
+    encoder: Encoder, decoder: Decoder, cells: TrainingCells, settings: Settings, run: Run
 ) -> list[dict[str, float]]:
     """Minimise the reconstruction, alignment and discriminator losses; returns their means in each epoch."""
     random = run.random()
     slow: list[Tensor] = []
     fast: list[Tensor] = list(decoder.parameters())
-    for name, weights in splitter.named_parameters():
-        from_pca = name.startswith(("encoder", "unknown", "attributes.group.gnn"))
+    for name, weights in encoder.named_parameters():
+        from_pca = name.startswith(("mix", "unknown", f"branches.{cells.identity}.gnn"))
         (slow if from_pca else fast).append(weights)
     groups: list[dict[str, Any]] = [{"params": slow}, {"params": fast, "lr": FRESH * settings.learning_rate}]
     optimiser = torch.optim.Adam(groups, settings.learning_rate, fused=True)
-    plateau = Plateau(optimiser, JOINT_TOLERANCE)
+    schedule = plateau_schedule(optimiser, JOINT_TOLERANCE)
     objective = Objective(decoder, cells, settings, run)
     history = []
     for _ in run.progress(range(settings.max_epochs), "GRASP"):
         steps = []
         for batch in minibatches(np.arange(len(cells.rows)), settings.minibatch, random):
-            parts, scores = _split(splitter, cells, cells.rows[batch], random, run)
+            parts, scores = _split(encoder, cells, cells.rows[batch], random, run)
             terms = objective(parts, scores, batch)
             optimiser.zero_grad()
             terms["total"].backward()
             optimiser.step()
             steps.append(torch.stack(list(terms.values())).detach())
         history.append(dict(zip(terms, torch.stack(steps).mean(0).tolist(), strict=True)))
-        if plateau.reached(history[-1]["total"]):
+        if converged(schedule, history[-1]["total"]):
             break
     return history
 
@@ -82,7 +88,7 @@ def refit_decoder(
         {"params": [decoder.batch_effects], "lr": BATCH_EFFECT_RATE},
     ]
     optimiser = torch.optim.AdamW(groups, DECODER_RATE, weight_decay=DECODER_DECAY, fused=True)
-    plateau = Plateau(optimiser, DECODER_TOLERANCE)
+    schedule = plateau_schedule(optimiser, DECODER_TOLERANCE)
     history = []
     for _ in run.progress(range(settings.max_epochs), "GRASP's decoder"):
         steps = []
@@ -95,32 +101,34 @@ def refit_decoder(
         with torch.no_grad():
             held_out = _reconstruction(decoder(inputs[aside]), target, aside, run).item()
         history.append({"training": torch.stack(steps).mean().item(), "held_out": held_out})
-        if plateau.reached(held_out):
+        if converged(schedule, held_out):
             break
     return history
 
 
 def _split(
-    splitter: Splitter, cells: Cells, rows: np.ndarray, random: np.random.Generator, run: Run
+    encoder: Encoder, cells: TrainingCells, rows: np.ndarray, random: np.random.Generator, run: Run
 ) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
     """The parts and class scores of these cells, each with a few of its neighbours in each graph."""
     with torch.no_grad():
         # Neighbours pass no gradient back to the encoder, which makes them nearly free.
         drawn = {name: _draw_neighbours(graph, rows, random) for name, graph in cells.graphs.items()}
-        others = {name: splitter.encoder(run.tensor(cells.reduced[index])) for name, index in drawn.items()}
+        others = {name: encoder.mix(run.tensor(cells.reduced[index])) for name, index in drawn.items()}
     lists = np.arange(len(rows) * SAMPLED_NEIGHBOURS).reshape(len(rows), -1)
-    return splitter(splitter.encoder(run.tensor(cells.reduced[rows])), others, lists)
+    adjacency = csr.to_torch(csr.averaging(lists, lists.size), run.device)
+    return encoder(encoder.mix(run.tensor(cells.reduced[rows])), others, adjacency)
 
 
 class Objective:
     """The losses of joint training, and their weighted total."""
 
-    def __init__(self, decoder: Decoder, cells: Cells, settings: Settings, run: Run) -> None:
+    def __init__(self, decoder: Decoder, cells: TrainingCells, settings: Settings, run: Run) -> None:
         self.decoder, self.target, self.settings, self.run = decoder, cells.target, settings, run
-        self.codes = {name: run.tensor(codes[cells.rows]) for name, codes in cells.codes.items()}
+        self.codes = {each.name: run.tensor(each.codes[cells.rows]) for each in cells.covariates}
+        self.identity = cells.identity
         self.class_weights = {
-            name: run.tensor(_class_weights(codes[cells.rows], codes.max() + 1))
-            for name, codes in cells.codes.items()
+            each.name: run.tensor(_class_weights(each.codes[cells.rows], each.n_levels))
+            for each in cells.covariates
         }
 
     def __call__(
@@ -129,7 +137,9 @@ class Objective:
         settings = self.settings
         codes = {name: values[batch] for name, values in self.codes.items()}
         pull = sum(
-            losses.pull(parts[name], scores[name].detach().softmax(1)) for name in codes if name != "group"
+            losses.pull(parts[name], scores[name].detach().softmax(1))
+            for name in codes
+            if name != self.identity
         )
         alignment = self._alignment(parts, codes)
         decoded = self.decoder(torch.cat(list(parts.values()), 1), GUIDING_GENES if settings.match else None)
@@ -147,7 +157,12 @@ class Objective:
             terms = [losses.cosine_overlap(*pair) for pair in combinations(parts.values(), 2)]
         else:
             # Samples nested in conditions cannot be independent of them; matching deals with that pair.
-            pairs = [pair for other in codes if other != "group" for pair in permutations(("group", other))]
+            pairs = [
+                pair
+                for other in codes
+                if other != self.identity
+                for pair in permutations((self.identity, other))
+            ]
             terms = [losses.kernel_dependence(parts[own], codes[other], codes[own]) for own, other in pairs]
         return torch.stack(terms).sum()
 

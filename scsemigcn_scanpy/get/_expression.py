@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._data import report, runtime, slots
-from .._data.grasp_slots import cell_positions, latent_keys, positions
-from .._data.model import read_model
+from .._io import report, runtime, slots
+from .._io.latents import latent_keys
+from .._io.model import convert, layout
+from .._io.model.read import read_model
+from .._io.selection import CellSelection, cell_positions, positions
 
 # Values decoded at a time.
 _CHUNK_VALUES = 2**23
@@ -22,7 +24,7 @@ def expression(
     group: Any = None,
     condition: Any = None,
     *,
-    cells: str | Sequence[str] | np.ndarray | None = None,
+    cells: CellSelection = None,
     genes: str | Sequence[str] | None = None,
     target_sum: float | None = None,
     key: str = "grasp",
@@ -57,15 +59,13 @@ def expression(
     A float32 table of cells by genes. It holds expected counts for a model of counts, log(1 + counts per
     10,000) for one of normalised values, and otherwise values on the input's own scale.
     """
-    from .._grasp.model import Generator
-
     record = read_model(adata, key, "grasp")
     model = record["model"]
-    generator = Generator.from_arrays(model["generator"], runtime.read_device(device))
+    generator = convert.unpack_generator(model, runtime.read_device(device))
     asked = {"batch": batch, "group": group, "condition": condition}
-    codes = {name: _level_codes(model["levels"], name, x) for name, x in asked.items() if x is not None}
+    codes = {name: _level_codes(model, name, x) for name, x in asked.items() if x is not None}
     fixed = {name: generator.centres[name][levels].mean(0) for name, levels in codes.items()}
-    names = pd.Index(model["genes"], dtype=object)[generator.genes]
+    names = pd.Index(model["gene_space"]["genes"], dtype=object)[generator.genes]
     missing = f"are not among the {len(names)} decoded genes. Name them in tl.grasp(genes=...)"
     columns = np.argsort(generator.genes) if genes is None else positions(names, genes, missing)
     factor = _factor(model, target_sum)
@@ -82,10 +82,10 @@ def expression(
     return pd.DataFrame(decoded, index=adata.obs_names[rows], columns=names[columns], copy=False)
 
 
-def _level_codes(levels: Mapping[str, np.ndarray], name: str, value: Any) -> np.ndarray:
-    if name not in levels:
+def _level_codes(model: Mapping[str, Any], name: str, value: Any) -> np.ndarray:
+    if name not in layout.names(model, "covariate"):
         raise ValueError("This model has no condition. Run tl.grasp with condition_key=.")
-    known = pd.Index(levels[name]).astype(object)
+    known = pd.Index(model[f"covariate.{name}"]["levels"]).astype(object)
     wanted = list(value) if pd.api.types.is_list_like(value) else [value]
     codes = known.get_indexer(wanted)
     if not wanted or codes.min() < 0:
@@ -94,12 +94,11 @@ def _level_codes(levels: Mapping[str, np.ndarray], name: str, value: Any) -> np.
 
 
 def _factor(model: Mapping[str, Any], target_sum: float | None) -> float:
+    kind = model["gene_space"]["values"]
     if target_sum is None:
-        return float(model["total"]) if model["values"] == "counts" else 1.0
-    if model["values"] != "counts":
-        raise ValueError(
-            f"target_sum needs a model of counts, and this one is of {model['values']!r} values."
-        )
+        return float(model["grasp"]["total"]) if kind == "counts" else 1.0
+    if kind != "counts":
+        raise ValueError(f"target_sum needs a model of counts, and this one is of {kind!r} values.")
     if not 0 < target_sum < np.inf:
         raise ValueError(f"target_sum must be a positive number, not {target_sum}.")
     return target_sum

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._annotate.confidence import conformal_threshold
-from .._data import report, slots
-from .._data.annotation_slots import read_result
+from .._annotate.calibration import conformal_threshold
+from .._io import report, slots
+from .._io.annotation import read_result
 
 
 def label_sets(adata: AnnData, coverage: float = 0.9, *, key: str = "scsemigcn") -> pd.DataFrame:

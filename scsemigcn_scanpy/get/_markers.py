@@ -5,12 +5,13 @@ import pandas as pd
 from anndata import AnnData
 
 from .._annotate.markers import contributions, group_contrast
-from .._data import arguments, runtime, slots
-from .._data.expression import Kind, Source, read_expression
-from .._data.reduction import fit_reducer
-from .._graph import blocks
-from .._graph.reduce import TOTAL
-from .._graph.sampling import spread_sample
+from .._embed.projection import TOTAL
+from .._embed.space import GeneSpace, Kind
+from .._io import arguments, inherit, runtime, slots
+from .._io.expression import Source, read_expression
+from .._io.inherit import INHERIT, Inherit
+from .._linalg import blocks
+from .._linalg.sampling import stratified_sample
 
 CELLS = 8000
 
@@ -20,9 +21,9 @@ def markers(
     n_genes: int = 10,
     *,
     key: str = "scsemigcn",
-    layer: str | None = None,
-    use_raw: bool = False,
-    values: Kind | None = None,
+    layer: str | Inherit | None = INHERIT,
+    use_raw: bool | Inherit = INHERIT,
+    values: Kind | Inherit | None = INHERIT,
     rng: runtime.Seed = 0,
 ) -> pd.DataFrame:
     """List the genes that drive each type's call.
@@ -52,13 +53,16 @@ def markers(
     """
     n_genes, seed = arguments.count("n_genes", n_genes), runtime.read_seed(rng)
     params = slots.result(adata, key, "tl.scsemigcn")["params"]
-    expression = read_expression(adata, Source(layer, use_raw, None, values).or_recorded(params, adata))
+    given = {"layer": layer, "use_raw": use_raw, "values": values}
+    expression = read_expression(adata, Source.of(inherit.resolve(adata, given, params, inherit.SOURCE)))
     calls = pd.Categorical(slots.column(adata.obs, key).where(~expression.empty)).remove_unused_categories()
     if len(calls.categories) < 2:
         raise ValueError(f"Markers set types against each other, and adata.obs[{key!r}] has fewer than two.")
-    cells = spread_sample(calls.codes.astype(np.int64), CELLS, np.random.default_rng(seed))
+    cells = stratified_sample(calls.codes.astype(np.int64), CELLS, np.random.default_rng(seed))
     codes, sample = calls.codes[cells].astype(np.int64), expression.values.linear(expression.rows(cells))
-    scores = contributions(sample, codes, fit_reducer(sample, expression.values, seed).projection)
+    scores = contributions(
+        sample, codes, GeneSpace.fit(sample, expression.names, expression.values, seed).projection
+    )
 
     group = np.repeat(np.arange(len(scores)), min(n_genes, scores.shape[1]))
     gene = np.argsort(-scores, axis=1, kind="stable")[:, :n_genes].ravel()

@@ -5,7 +5,7 @@ from copy import deepcopy
 import pandas as pd
 from anndata import AnnData
 
-from .._data.model import read_models
+from .._io.model.read import read_models
 
 
 def model(adata: AnnData, *, annotation_key: str = "scsemigcn", grasp_key: str = "grasp") -> AnnData:
@@ -28,5 +28,7 @@ def model(adata: AnnData, *, annotation_key: str = "scsemigcn", grasp_key: str =
     """
     records = dict(zip(("scsemigcn", "grasp"), read_models(adata, annotation_key, grasp_key), strict=True))
     records = {key: deepcopy(record) for key, record in records.items() if record}
-    genes = dict.fromkeys(gene for record in records.values() for gene in record["model"].get("genes", ()))
+    genes = dict.fromkeys(
+        gene for record in records.values() for gene in record["model"].get("gene_space", {}).get("genes", ())
+    )
     return AnnData(var=pd.DataFrame(index=pd.Index(list(genes), dtype=object)), uns=records)

@@ -7,9 +7,10 @@ import pandas as pd
 from anndata import AnnData
 from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
 
-from .._data import arguments, report, slots
-from .._data.annotation_slots import read_result
-from .._data.labels import Unlabeled, read_labels
+from .._io import report, slots
+from .._io.annotation import read_result
+from .._io.labels import Unlabeled, read_labels
+from .._io.selection import CellSelection, cell_positions
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,7 +45,7 @@ def annotation(
     truth_key: str,
     key: str = "scsemigcn",
     *,
-    cells: str | np.ndarray | None = None,
+    cells: CellSelection = None,
     unlabeled: Unlabeled = None,
 ) -> AnnotationScores:
     """Score an annotation against known labels. An unassigned cell is an error.
@@ -58,8 +59,8 @@ def annotation(
     key
         The column of `obs` with the calls, from this package or any other.
     cells
-        The cells to score, as a mask or a boolean column of `obs`. By default, those that were not given their
-        label for training or validation.
+        The cells to score, as names, positions, a mask or a boolean column of `obs`. By default, those that
+        were not given their label for training or validation.
     unlabeled
         The values that mean "no label", in place of the usual placeholders.
 
@@ -71,7 +72,9 @@ def annotation(
     truth = read_labels(adata, truth_key, unlabeled, min_classes=1)
     calls = read_labels(adata, key, unlabeled, min_classes=0)
     scored = (truth.codes >= 0) & (
-        _not_given(adata, key, unlabeled) if cells is None else _mask(adata, cells)
+        _not_given(adata, key, unlabeled)
+        if cells is None
+        else np.isin(np.arange(adata.n_obs), cell_positions(adata, cells))
     )
     if not scored.any():
         raise ValueError(
@@ -117,11 +120,6 @@ def _not_given(adata: AnnData, key: str, unlabeled: Unlabeled) -> np.ndarray:
         if params.get(name) in adata.obs.columns:
             free = free & (read_labels(adata, params[name], unlabeled, min_classes=0).codes < 0)
     return free
-
-
-def _mask(adata: AnnData, cells: str | np.ndarray) -> np.ndarray:
-    marks = slots.column(adata.obs, cells) if isinstance(cells, str) else cells
-    return arguments.mask("cells", marks, adata.n_obs, "cells")
 
 
 def _auc(adata: AnnData, key: str, scored: np.ndarray, true: np.ndarray, types: pd.Index) -> np.ndarray:

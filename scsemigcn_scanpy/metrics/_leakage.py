@@ -1,16 +1,19 @@
 """How well each latent predicts each covariate."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import get_args
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._data import arguments, report, runtime, slots
-from .._data.grasp_slots import cell_positions, latent_keys
-from .._data.labels import Unlabeled, read_batches, read_labels
 from .._grasp.probe import Probe, leakage_table
+from .._io import arguments, report, runtime, slots
+from .._io.covariates import read_columns
+from .._io.labels import Unlabeled
+from .._io.latents import latent_keys
+from .._io.selection import CellSelection, cell_positions
 
 
 def leakage(
@@ -21,7 +24,7 @@ def leakage(
     *,
     covariates: str | Sequence[str] = (),
     latents: str | Sequence[str] | None = None,
-    cells: str | Sequence[str] | np.ndarray | None = None,
+    cells: CellSelection = None,
     probe: Probe = "knn",
     unlabeled: Unlabeled = None,
     key: str = "grasp",
@@ -66,23 +69,17 @@ def leakage(
         condition_key = condition_key or params.get("condition_key")
         latents = list(latent_keys(params).values()) if latents is None else latents
     rows = cell_positions(adata, cells)
-    columns = {"batch": batch_key, "group": group_key}
-    codes = {"batch": read_batches(adata, batch_key).codes[rows]}
-    codes["group"] = read_labels(adata, group_key, unlabeled, min_classes=1).codes[rows]
-    if condition_key is not None:
-        columns["condition"], codes["condition"] = (
-            condition_key,
-            read_batches(adata, condition_key).codes[rows],
-        )
-    names = [name for name in _listed(covariates) if name not in columns.values()]
+    columns = read_columns(adata, batch_key, group_key, condition_key, unlabeled, min_groups=1)
+    known = [replace(each, codes=each.codes[rows]) for each in columns.covariates()]
+    names = [name for name in _listed(covariates) if name not in columns.keys.values()]
     extra = [_covariate(slots.column(adata.obs, name))[rows] for name in names]
     points = {name: slots.representation(adata, name)[rows] for name in _listed(latents)}
-    scores = leakage_table(list(points.values()), codes, extra, probe, runtime.read_seed(rng))
+    scores = leakage_table(list(points.values()), known, extra, probe, runtime.read_seed(rng))
     if np.isnan(scores).any():
         report.warning(
             "Some scores are NaN: they need two classes of 15 cells that share a batch or a group."
         )
-    return pd.DataFrame(scores, index=list(points), columns=[*columns.values(), *names])
+    return pd.DataFrame(scores, index=list(points), columns=[*columns.keys.values(), *names])
 
 
 def _listed(names: str | Sequence[str]) -> list[str]:

@@ -4,8 +4,8 @@ import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
 
-from .._data import slots
-from .._data.annotation_slots import DOUBTFUL, read_result
+from .._io import slots
+from .._io.annotation import DOUBTFUL, read_result
 from . import _cells
 from ._figure import Panels, Where, add_colorbar, add_legend
 from ._layout import layout

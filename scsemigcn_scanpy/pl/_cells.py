@@ -13,7 +13,7 @@ from matplotlib.collections import PathCollection
 from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 
-from .._data import slots
+from .._io import slots
 
 MISSING = "lightgray"
 

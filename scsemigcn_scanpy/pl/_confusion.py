@@ -5,7 +5,8 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 
 from .. import metrics
-from .._data.labels import Unlabeled
+from .._io.labels import Unlabeled
+from .._io.selection import CellSelection
 from ._figure import Panels
 from ._table import shade
 
@@ -16,7 +17,7 @@ def confusion(
     key: str = "scsemigcn",
     *,
     normalize: bool = True,
-    cells: str | np.ndarray | None = None,
+    cells: CellSelection = None,
     unlabeled: Unlabeled = None,
     ax: Axes | None = None,
     show: bool | None = None,

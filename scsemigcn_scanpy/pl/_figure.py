@@ -17,7 +17,7 @@ GAP = 0.15
 
 
 class Panels:
-    """`count` axes in rows of `columns`. In a new figure each is `size` inches, whatever stands around it."""
+    """`count` axes in rows of `columns`. In a new figure each is about `size` inches."""
 
     def __init__(
         self, ax: Where, count: int, columns: int | None = None, size: tuple[float, float] = (3.2, 3.2)
@@ -25,9 +25,8 @@ class Panels:
         self.columns = min(columns or count, count)
         self.rows, self.size, self.own_figure = ceil(count / self.columns), size, ax is None
         if ax is None:
-            figure = plt.figure(figsize=(size[0] * self.columns, size[1] * self.rows))
+            figure = plt.figure(figsize=(size[0] * self.columns, size[1] * self.rows), layout="constrained")
             self.axes = [figure.add_subplot(self.rows, self.columns, i + 1) for i in range(count)]
-            figure.subplots_adjust(0, 0, 1, 1, 0, 0)
         elif isinstance(ax, Axes) and count > 1 and (place := ax.get_subplotspec()) is not None:
             grid = place.subgridspec(self.rows, self.columns)
             self.axes = [ax.figure.add_subplot(grid[i]) for i in range(count)]
@@ -49,37 +48,24 @@ class Panels:
         return self.axes if len(self.axes) > 1 else self.axes[0]
 
     def _make_room(self) -> None:
-        """Grow the figure around titles and legends. Matplotlib's layouts would shrink the panels instead."""
+        """The constrained layout takes the room for titles and legends from the panels, so add that much."""
         figure: Any = self.axes[0].figure
-        figure.set_layout_engine("none")
-        margins = np.zeros((self.rows * self.columns, 4))
+        extra = np.zeros((self.rows * self.columns, 2))
         for i, ax in enumerate(self.axes):
             outer: Any = ax.get_tightbbox()
-            margins[i] = np.abs(outer.extents - ax.bbox.extents) / figure.dpi
-        left, bottom, right, top = (margins + GAP / 2).T.reshape(4, self.rows, self.columns)
-        x, width = _starts(left.max(0), self.size[0], right.max(0))
-        y, height = _starts(bottom.max(1)[::-1], self.size[1], top.max(1)[::-1])
-        figure.set_size_inches(width, height)
-        for i, ax in enumerate(self.axes):
-            row, column = divmod(i, self.columns)
-            ax.set_position(
-                (x[column] / width, y[-1 - row] / height, self.size[0] / width, self.size[1] / height)
-            )
+            extra[i] = np.subtract(outer.size, ax.bbox.size)
+        width, height = (extra / figure.dpi + GAP + self.size).T.reshape(2, self.rows, self.columns)
+        figure.set_size_inches(width.max(0).sum(), height.max(1).sum())
 
 
-def _starts(before: np.ndarray, size: float, after: np.ndarray) -> tuple[np.ndarray, float]:
-    ends = np.cumsum(before + size + after)
-    return ends - after - size, float(ends[-1])
-
-
-def add_legend(ax: Axes, handles: Sequence[Any], *, offset: float = 1.0) -> None:
+def add_legend(ax: Axes, handles: Sequence[Any]) -> None:
     """To the right of the panel, in as many columns as its height needs."""
     line = 1.35 * (font := min(9, plt.rcParams["font.size"] * 0.85)) / 72
     rows = max(4, int(ax.bbox.height / ax.figure.dpi / line) - 1)
     ax.legend(
         handles=handles,
         loc="center left",
-        bbox_to_anchor=(offset, 0.5),
+        bbox_to_anchor=(1, 0.5),
         ncols=ceil(len(handles) / rows) or 1,
         fontsize=font,
         frameon=False,
@@ -90,7 +76,6 @@ def add_legend(ax: Axes, handles: Sequence[Any], *, offset: float = 1.0) -> None
     )
 
 
-def add_colorbar(ax: Axes, drawn: ScalarMappable, label: str = "") -> None:
+def add_colorbar(ax: Axes, drawn: ScalarMappable) -> None:
     bar = ax.figure.colorbar(drawn, cax=ax.inset_axes((1.03, 0.2, 0.035, 0.6)))
     bar.ax.tick_params(labelsize="x-small")
-    bar.set_label(label, size="small")

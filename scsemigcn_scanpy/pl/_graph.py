@@ -9,9 +9,10 @@ from matplotlib.colors import LogNorm
 from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from .._data.graph_slots import ENHANCED, SIMLR, own_record, read_graph
+from .._io.cache import own_record
+from .._io.graphs import ENHANCED, SIMLR, read_graph
 from . import _cells
-from ._figure import Panels, Where, add_colorbar, add_legend
+from ._figure import Panels, Where, add_legend
 
 # Rows and columns of the picture. With more cells than this, each stands for several.
 BINS = 150
@@ -75,9 +76,11 @@ def graph(
             shown = order[np.linspace(0, len(order) - 1, 10 * BINS).astype(int)]
             strip.imshow(colors[groups.codes[shown]][:, None], aspect="auto", interpolation="nearest")
             strip.set_axis_off()
-    add_colorbar(panels.axes[-1], drawn, "similarity / mean")
+    panels.axes[0].figure.colorbar(
+        drawn, ax=panels.axes, location="bottom", fraction=0.04, label="similarity / mean"
+    )
     if groupby is not None:
-        add_legend(panels.axes[-1], _cells.keys(groups, colors), offset=1.3)
+        add_legend(panels.axes[-1], _cells.keys(groups, colors))
     return panels.finish(show)
 
 

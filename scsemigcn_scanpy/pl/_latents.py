@@ -9,8 +9,8 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 
-from .._data import arguments, slots
-from .._data.grasp_slots import latent_keys
+from .._io import arguments, slots
+from .._io.latents import latent_keys
 from . import _cells
 from ._figure import Panels, Where, add_colorbar, add_legend
 from ._layout import MAX_CELLS, Method, layout

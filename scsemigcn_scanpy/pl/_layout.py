@@ -1,15 +1,16 @@
 """Two-dimensional layouts of a representation, kept under keys of their own."""
 
-import hashlib
 from typing import Literal, TypeAlias
 
 import numpy as np
 import scanpy as sc
+import torch
 from anndata import AnnData
 from sklearn.manifold import TSNE
 
-from .._data import report, slots
-from .._graph.neighbours import nearest
+from .._io import report, slots
+from .._io.cache import digest
+from .._linalg.neighbours import nearest
 
 Method: TypeAlias = Literal["umap", "tsne"]
 
@@ -24,8 +25,8 @@ def layout(adata: AnnData, key: str, method: Method, max_cells: int = MAX_CELLS)
     if min(len(points), max_cells) < 5:
         raise ValueError(f"A layout needs at least 5 cells, not {min(len(points), max_cells)}.")
     slot = f"X_layout_{method}_{key}"
-    digest = f"{min(len(points), max_cells)} cells of {hashlib.sha256(points.data).hexdigest()}"
-    if slot in adata.obsm and adata.uns.get(RECORD, {}).get(slot) == digest:
+    source = f"{min(len(points), max_cells)} cells of {digest(points)}"
+    if slot in adata.obsm and adata.uns.get(RECORD, {}).get(slot) == source:
         return np.asarray(adata.obsm[slot])
     report.info(f"Computing obsm[{slot!r}].")
     embed = _umap if method == "umap" else _tsne
@@ -37,15 +38,19 @@ def layout(adata: AnnData, key: str, method: Method, max_cells: int = MAX_CELLS)
     # Writing to a view would copy its expression.
     if not adata.is_view:
         adata.obsm[slot] = xy
-        adata.uns[RECORD] = {**adata.uns.get(RECORD, {}), slot: digest}
+        adata.uns[RECORD] = {**adata.uns.get(RECORD, {}), slot: source}
     return xy
 
 
 def _umap(points: np.ndarray) -> np.ndarray:
     cells = AnnData(points)
     # An exact search is quick at this size, and has nothing to compile.
+    threads = torch.get_num_threads()
     sc.pp.neighbors(cells, n_neighbors=min(15, len(points) - 1), n_pcs=0, transformer="sklearn")
     sc.tl.umap(cells)
+    # Starting numba overrides OMP_NUM_THREADS for torch too, which would change the rounding of later runs.
+    if torch.get_num_threads() != threads:
+        torch.set_num_threads(threads)
     return np.asarray(cells.obsm["X_umap" if "X_umap" in cells.obsm else "umap"])
 
 

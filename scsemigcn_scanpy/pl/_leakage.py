@@ -6,8 +6,8 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
-from .._data import slots
-from .._data.grasp_slots import latent_keys
+from .._io import slots
+from .._io.latents import latent_keys
 from ._figure import Panels
 from ._table import shade
 

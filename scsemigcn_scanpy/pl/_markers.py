@@ -6,7 +6,7 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 
 from .. import get
-from .._data import arguments
+from .._io import arguments
 from . import _cells
 from ._figure import Panels, Where
 

@@ -9,7 +9,7 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from .._data import slots
+from .._io import slots
 from ._figure import Panels, Where, add_legend
 
 

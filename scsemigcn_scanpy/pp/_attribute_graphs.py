@@ -3,12 +3,14 @@
 import numpy as np
 from anndata import AnnData
 
-from .._data import runtime, slots
-from .._data.expression import Kind, Source, read_expression
-from .._data.grasp_attributes import read_attributes
-from .._data.grasp_graphs import DEFAULT_KEY, N_NEIGHBORS, request_graphs
-from .._data.labels import Unlabeled
-from .._data.reduction import reduce
+from .._embed.space import Kind
+from .._io import runtime, slots
+from .._io.cache import Cache
+from .._io.covariates import read_separable_columns
+from .._io.graphs import ATTRIBUTE_GRAPHS
+from .._io.grasp_request import GRAPH_ARGUMENTS, N_NEIGHBORS, read_grasp_request
+from .._io.labels import Unlabeled
+from .._workflows import decompose
 
 
 @runtime.clear_memory_errors()
@@ -76,17 +78,20 @@ def attribute_graphs(
     `uns["attribute_graphs"]`
         The settings, and a fingerprint of the input.
     """
-    run = runtime.read_run(rng, device)
-    source = Source(layer, use_raw, mask_var, values)
-    expression = read_expression(adata, source)
-    attributes = read_attributes(adata, batch_key, group_key, condition_key, unlabeled)
-    key = DEFAULT_KEY if key_added is None else key_added
-    request = request_graphs(
-        adata, expression, attributes, key=key, n_neighbors=n_neighbors, use_rep=use_rep, chosen=True
+    key = ATTRIBUTE_GRAPHS if key_added is None else key_added
+    slots.check_target(adata, key, ATTRIBUTE_GRAPHS, copy=copy)
+    columns = read_separable_columns(adata, batch_key, group_key, condition_key, unlabeled)
+    cache = Cache(adata, key, ATTRIBUTE_GRAPHS, GRAPH_ARGUMENTS).using(
+        n_neighbors=n_neighbors,
+        use_rep=use_rep,
+        layer=layer,
+        use_raw=use_raw,
+        mask_var=mask_var,
+        values=values,
+        rng=rng,
     )
-    points = reduce(expression, run.seed)[1] if request.points is None else request.points
-    graphs = request.build(points, attributes.filled(points, expression.empty, run), run.device)
+    graphs = decompose.attribute_graphs(read_grasp_request(cache, columns, device))
 
     adata = slots.target(adata, copy=copy)
-    request.write(adata, graphs, {**attributes.params(), **source.params(), "rng": run.seed})
+    graphs.write(adata)
     return adata if copy else None

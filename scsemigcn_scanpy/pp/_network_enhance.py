@@ -2,11 +2,11 @@
 
 from anndata import AnnData
 
-from .._data import graph_slots, runtime, slots
-from .._data.expression import Source
-from .._data.graphs import SimlrRequest, plan_graph
-from .._data.space import Origin
 from .._graph.enhance import Enhanced, EnhanceSettings
+from .._io import graphs, runtime, slots
+from .._io.cache import Cache, own_record
+from .._io.graph_request import read_request
+from .._workflows.graphs import enhanced_entry, similarity
 
 
 @runtime.clear_memory_errors()
@@ -55,21 +55,23 @@ def network_enhance(
     `uns["enhanced"]`
         `params`.
     """
-    slots.check_target(adata, key_added, graph_slots.ENHANCED, copy=copy)
+    slots.check_target(adata, key_added, graphs.ENHANCED, copy=copy)
     slots.refuse_overwriting([key_added], [neighbors_key])
-    settings, run = EnhanceSettings(n_neighbors, alpha), runtime.read_run(0, device)
-    if graph_slots.own_record(adata, neighbors_key, graph_slots.SIMLR):
-        plan = plan_graph(adata, Origin(Source()), neighbors_key, follow=True)
-        similarity = plan.similarity(adata, SimlrRequest(), run)
-        matrix, rebuilt = similarity.matrix, similarity.new
+    settings, device = EnhanceSettings(n_neighbors, alpha), runtime.read_device(device)
+    if own_record(adata, neighbors_key, graphs.SIMLR):
+        source = similarity(read_request(adata, neighbors_key, device, {}))
+        matrix, entries = source.matrix, source.entries
     else:
-        matrix, rebuilt = graph_slots.read_graph(adata, neighbors_key), None
-    operator = Enhanced.of(matrix, settings, run.device)
-    use_rep = graph_slots.coordinates_key(adata, neighbors_key)
-    graph = graph_slots.enhanced_slots(key_added, neighbors_key, use_rep, operator, settings).with_choices()
+        matrix, entries = graphs.read_graph(adata, neighbors_key), []
+    cache, operator = (
+        Cache(adata, key_added, graphs.ENHANCED, vars(settings)),
+        Enhanced.of(matrix, settings, device),
+    )
+    enhanced = enhanced_entry(
+        cache, operator, settings, neighbors_key, graphs.coordinates_key(adata, neighbors_key)
+    )
 
     adata = slots.target(adata, copy=copy)
-    if rebuilt is not None:
-        rebuilt.write(adata)
-    graph.write(adata)
+    for graph in (*entries, enhanced):
+        graph.write(adata)
     return adata if copy else None

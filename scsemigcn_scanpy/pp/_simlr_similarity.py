@@ -5,10 +5,12 @@ from typing import Literal
 import numpy as np
 from anndata import AnnData
 
-from .._data import arguments, runtime, slots
-from .._data.expression import Kind, Source
-from .._data.graphs import SimlrRequest
-from .._data.space import Origin, read_cells
+from .._embed.space import Kind
+from .._io import arguments, runtime, slots
+from .._io.cache import Cache
+from .._io.graph_request import SIMLR_ARGUMENTS, read_simlr_request
+from .._io.graphs import SIMLR
+from .._workflows.graphs import similarity
 
 
 @runtime.clear_memory_errors()
@@ -45,7 +47,7 @@ def simlr_similarity(
         It shrinks to fit small data.
     preset
         `"paper"` sets rho to the square of the number of cells, which leaves the kernel weights uniform. Without
-        `batch_key` or `use_rep`, it also adds a second solution on all genes, as SIMLR's own program finds it.
+        `batch_key` or `use_rep`, it compares the cells on the log expression of all genes.
     batch_key
         A column of `obs` with batches. Their differences are removed before the similarity is learned.
     use_rep
@@ -82,10 +84,19 @@ def simlr_similarity(
     n_neighbors = None if n_neighbors is None else arguments.count("n_neighbors", n_neighbors)
     if n_clusters is not None and n_clusters > adata.n_obs:
         raise ValueError(f"n_clusters is {n_clusters}, and adata has only {adata.n_obs} cells.")
-    slots.refuse_overwriting([f"X_{key_added}"], [use_rep])
-    run = runtime.read_run(rng, device)
-    cells = read_cells(adata, Origin(Source(layer, use_raw, mask_var, values), use_rep, batch_key))
-    graph = SimlrRequest.of(preset, n_clusters, n_neighbors).solve(key_added, cells, run).with_choices()
+    cache = Cache(adata, key_added, SIMLR, SIMLR_ARGUMENTS).using(
+        n_clusters=n_clusters,
+        n_neighbors=n_neighbors,
+        preset=preset,
+        batch_key=batch_key,
+        use_rep=use_rep,
+        layer=layer,
+        use_raw=use_raw,
+        mask_var=mask_var,
+        values=values,
+        rng=rng,
+    )
+    (graph,) = similarity(read_simlr_request(cache, device)).entries
 
     adata = slots.target(adata, copy=copy)
     graph.write(adata)

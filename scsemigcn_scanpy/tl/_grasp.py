@@ -9,14 +9,19 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._data import arguments, report, runtime, slots
-from .._data.expression import Expression, Kind, Source, read_expression
-from .._data.grasp_attributes import read_attributes
-from .._data.grasp_graphs import DEFAULT_KEY, earlier_graphs
-from .._data.grasp_slots import latent_keys, positions, write_latents
-from .._data.labels import Unlabeled
-from .._data.reduction import reduce
+from .._embed.space import Kind
 from .._grasp.settings import PRESETS, Settings
+from .._io import arguments, report, runtime, slots
+from .._io.cache import Cache
+from .._io.covariates import read_separable_columns
+from .._io.expression import Expression
+from .._io.graphs import ATTRIBUTE_GRAPHS
+from .._io.grasp_request import GRAPH_ARGUMENTS, read_grasp_request
+from .._io.inherit import INHERIT, Inherit, refuse_stale_values
+from .._io.labels import Unlabeled
+from .._io.latents import latent_keys, write_latents
+from .._io.selection import positions
+from .._workflows.decompose import decompose
 
 
 @runtime.clear_memory_errors()
@@ -29,15 +34,15 @@ def grasp(
     preset: Literal["default", "note"] = "default",
     genes: int | Sequence[str] = 2000,
     max_epochs: int = Settings.max_epochs,
-    use_rep: str | None = None,
-    graphs_key: str = DEFAULT_KEY,
+    use_rep: str | Inherit | None = INHERIT,
+    graphs_key: str = ATTRIBUTE_GRAPHS,
     unlabeled: Unlabeled = None,
-    layer: str | None = None,
-    use_raw: bool = False,
-    mask_var: str | np.ndarray | None = None,
-    values: Kind | None = None,
+    layer: str | Inherit | None = INHERIT,
+    use_raw: bool | Inherit = INHERIT,
+    mask_var: str | np.ndarray | Inherit | None = INHERIT,
+    values: Kind | Inherit | None = INHERIT,
     device: runtime.Device = None,
-    rng: runtime.Seed = 0,
+    rng: runtime.Seed | Inherit = INHERIT,
     key_added: str | None = None,
     copy: bool = False,
 ) -> AnnData | None:
@@ -45,6 +50,9 @@ def grasp(
 
     Labels guide the training, but each latent is computed from expression, so `tl.map_query` can embed
     new cells. Look at `uns["grasp"]["leakage"]` to see whether the split worked.
+
+    An argument whose default is `<inherited>` takes the value that the stored graph was built with. One that
+    you pass, None included, always wins, and the graph is then rebuilt if it has to be.
 
     Parameters
     ----------
@@ -107,51 +115,50 @@ def grasp(
     key = "grasp" if prefix == "z" else prefix
     arguments.one_of("preset", preset, PRESETS)
     settings = replace(PRESETS[preset], max_epochs=arguments.count("max_epochs", max_epochs))
-    run = runtime.read_run(rng, device)
-    source = Source(layer, use_raw, mask_var, values)
-    expression = read_expression(adata, source)
-    decoded = _decoded_genes(genes, expression)
-    attributes = read_attributes(adata, batch_key, group_key, condition_key, unlabeled)
-    request, stored = earlier_graphs(adata, expression, attributes, graphs_key, use_rep)
     if key == graphs_key:
         raise ValueError(f"uns[{key!r}] holds the graphs' record. Pass another key_added.")
+    if graphs_key != ATTRIBUTE_GRAPHS:
+        slots.result(adata, graphs_key, "pp.attribute_graphs")
+    slots.check_target(adata, graphs_key, ATTRIBUTE_GRAPHS, copy=copy)
+    given = {
+        "use_rep": use_rep,
+        "layer": layer,
+        "use_raw": use_raw,
+        "mask_var": mask_var,
+        "values": values,
+        "rng": rng,
+    }
+    cache = Cache.open(adata, graphs_key, ATTRIBUTE_GRAPHS, given, GRAPH_ARGUMENTS)
+    columns = read_separable_columns(adata, batch_key, group_key, condition_key, unlabeled)
+    request = read_grasp_request(cache, columns, device)
+    refuse_stale_values(request.expression, given, cache.record)
 
-    # These import torch-geometric, which takes seconds.
-    from .._data.grasp_model import model_arrays, training_cells
-    from .._grasp.fit import fit
-    from .._grasp.probe import quick_leakage
+    done = decompose(request, _decoded_genes(genes, request.expression), settings)
 
-    reducer, reduced = reduce(expression, run.seed)
-    codes = attributes.filled(reduced, expression.empty, run)
-    graphs = stored or request.build(reduced, codes, run.device)
-    fitted = fit(training_cells(expression, reduced, codes, graphs, decoded, settings, run), settings, run)
-    latents = fitted.embedder(reduced)
-
-    inputs = {**attributes.params(), **source.params(), "rng": run.seed}
     params = slots.params(
-        **inputs,
+        **request.params(),
         prefix=prefix,
         preset=preset,
         genes=int(genes) if isinstance(genes, Integral) else np.array(genes, dtype=object),
         max_epochs=max_epochs,
-        use_rep=request.use_rep,
         graphs_key=graphs_key,
     )
-    names = latent_keys(params)
-    scores = quick_leakage([latents[name] for name in names], codes, run.seed)
     record = {
         "params": params,
-        "losses": pd.DataFrame(fitted.losses),
-        "decoder_losses": pd.DataFrame(fitted.decoder_losses, columns=["training", "held_out"], dtype=float),
-        "leakage": pd.DataFrame(scores, index=list(names.values()), columns=list(attributes.keys.values())),
-        "model": model_arrays(fitted, reducer, expression, attributes),
+        "losses": pd.DataFrame(done.fitted.losses),
+        "decoder_losses": pd.DataFrame(
+            done.fitted.decoder_losses, columns=["training", "held_out"], dtype=float
+        ),
+        "leakage": pd.DataFrame(
+            done.leakage, list(latent_keys(params).values()), list(columns.keys.values())
+        ),
+        "model": done.model,
     }
-    report.info(f"How well each latent predicts each attribute, from 0 to 1:\n{record['leakage'].round(2)}")
+    report.info(f"How well each latent predicts each covariate, from 0 to 1:\n{record['leakage'].round(2)}")
 
     adata = slots.target(adata, copy=copy)
-    if stored is None:
-        request.write(adata, graphs, inputs)
-    write_latents(adata, key, record, latents)
+    done.graphs.write(adata)
+    write_latents(adata, key, record, done.latents)
     return adata if copy else None
 
 

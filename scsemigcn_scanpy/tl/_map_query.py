@@ -1,22 +1,17 @@
 """New cells against a fitted reference."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
-
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 
-from .._annotate.network import Network
-from .._annotate.query import Anchors, call, into_model_space
-from .._data import annotation_slots, runtime, slots
-from .._data.expression import Kind, Source, read_expression
-from .._data.grasp_slots import write_latents
-from .._data.labels import Labels, read_batches
-from .._data.model import read_models
-from .._data.query import align, refuse_own_scaling, same_space
-from .._data.space import rescaled
+from .._embed.space import Kind
+from .._io import annotation, runtime, slots
+from .._io.expression import Source
+from .._io.labels import read_batches
+from .._io.latents import write_latents
+from .._io.model.convert import unpack_labels
+from .._io.model.read import read_models
+from .._io.query import Query
+from .._workflows import map_query as workflow
 
 
 @runtime.clear_memory_errors()
@@ -77,77 +72,26 @@ def map_query(
     None, or the copy. It has the slots of `tl.scsemigcn` and the latents of `tl.grasp`, as far as the
     reference has their models, and no graphs.
     """
-    annotation, grasp = read_models(reference, annotation_key, grasp_key)
+    annotated, grasp = read_models(reference, annotation_key, grasp_key)
     key = annotation_key if key_added is None else key_added
-    annotation_slots.check_target(query, key, [batch_key, use_rep], copy=copy)
+    annotation.check_target(query, key, [batch_key, use_rep], copy=copy)
     if query is reference and key_added is None and not copy:
         raise ValueError("The query is the reference, whose results would be replaced. Pass key_added.")
     run, source = runtime.read_run(rng, device), Source(layer, use_raw, None, values)
     batch = None if batch_key is None else read_batches(query, batch_key).codes
-    models = [record["model"] for record in (annotation, grasp) if record]
-    placed = _place(query, models, source, gene_symbols, use_rep)
-    params = slots.params(**source.params(), gene_symbols=gene_symbols, batch_key=batch_key, rng=run.seed)
+    labels = unpack_labels(annotated["model"], query.n_obs) if annotated else None
 
-    if annotation:
-        model, (points, empty) = annotation["model"], placed[0]
-        anchors = Anchors(**model["anchors"])
-        points = into_model_space(points, batch, model["uncorrected"], anchors, run)
-        calls = call(points, empty, anchors, Network.from_arrays(model["network"], run), run)
-        labels = Labels.from_arrays(model["labels"], np.full(query.n_obs, -1))
-        annotation = {**annotation, "params": {**params, "force": force, "mapped": True}}
-    if grasp:
-        # This imports torch-geometric, which takes seconds.
-        from .._data.grasp_model import embed_query
+    cells = Query(query, source, gene_symbols, use_rep, batch)
+    calls, latents = workflow.map_query(cells, annotated.get("model"), grasp.get("model"), run)
 
-        latents = embed_query(grasp, placed[-1][0], run.device)
-        kept = {name: value for name, value in grasp["params"].items() if name not in vars(source)}
-        renamed = slots.params(prefix=key_added)
-        grasp = {**grasp, "params": {**kept, **source.params(), **renamed, "mapped": True}}
-
+    params = slots.params(**source.params(), gene_symbols=gene_symbols, mapped=True)
     query = slots.target(query, copy=copy)
-    if annotation:
+    if calls is not None and labels is not None:
+        own = slots.params(batch_key=batch_key, use_rep=use_rep, force=force, rng=run.seed)
         doubt = np.full(query.n_obs, np.nan, np.float32)
-        annotation_slots.write_calls(query, key, annotation, labels, calls, doubt)
-    if grasp:
-        write_latents(query, grasp_key if key_added is None else f"{key_added}_grasp", grasp, latents)
+        annotation.write_calls(query, key, {**annotated, "params": params | own}, labels, calls, doubt)
+    if latents is not None:
+        kept = {name: value for name, value in grasp["params"].items() if name not in vars(source)}
+        record = {**grasp, "params": kept | params | slots.params(prefix=key_added)}
+        write_latents(query, grasp_key if key_added is None else f"{key_added}_grasp", record, latents)
     return query if copy else None
-
-
-def _place(
-    query: AnnData,
-    models: list[Mapping[str, Any]],
-    source: Source,
-    gene_symbols: str | None,
-    use_rep: str | None,
-) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The query's cells in the first model's space and then in the last's, and which of them are empty."""
-    placed = [_from_obsm(query, model, use_rep) for model in models if "use_rep" in model]
-    models = [model for model in models if "use_rep" not in model]
-    if not models:
-        return placed
-    expression = read_expression(query, source)
-    if source.values is None:
-        refuse_own_scaling(expression)
-    if gene_symbols is not None:
-        var = query.raw.var if source.use_raw else query.var
-        expression = replace(expression, genes=pd.Index(slots.column(var, gene_symbols, "var"), dtype=object))
-    for model in models[:1] if same_space(models[0], models[-1]) else models:
-        placed.append(align(expression, model, any_case=gene_symbols is not None).reduce(expression))
-    return placed
-
-
-def _from_obsm(
-    query: AnnData, model: Mapping[str, Any], use_rep: str | None
-) -> tuple[np.ndarray, np.ndarray]:
-    if use_rep is None:
-        raise ValueError(
-            f"The reference was fitted on obsm[{model['use_rep']!r}]. Pass use_rep=, the query's cells on those "
-            "same axes. An embedding that was fitted to the query alone will not do."
-        )
-    points = slots.representation(query, use_rep)
-    if points.shape[1] != len(model["centre"]):
-        raise ValueError(
-            f"The reference was fitted on obsm[{model['use_rep']!r}] with {len(model['centre'])} dimensions, and "
-            f"the query's has {points.shape[1]}. Put the query in the reference's space."
-        )
-    return rescaled(points, model), np.zeros(len(points), bool)

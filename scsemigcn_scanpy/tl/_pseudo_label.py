@@ -4,12 +4,12 @@ import numpy as np
 from anndata import AnnData
 
 from .._annotate.vote import vote
-from .._data import arguments, report, runtime, slots
-from .._data.expression import Kind, Source
-from .._data.graphs import SimlrRequest, plan_graph
-from .._data.labels import Unlabeled, read_labels
-from .._data.space import Origin
-from .._graph.enhance import Enhanced
+from .._embed.space import Kind
+from .._io import arguments, report, runtime, slots
+from .._io.graph_request import read_request
+from .._io.inherit import INHERIT, Inherit
+from .._io.labels import Unlabeled, read_labels
+from .._workflows import graphs
 
 
 @runtime.clear_memory_errors()
@@ -20,14 +20,14 @@ def pseudo_label(
     k: int = 1,
     unlabeled: Unlabeled = None,
     neighbors_key: str | None = None,
-    batch_key: str | None = None,
-    use_rep: str | None = None,
-    layer: str | None = None,
-    use_raw: bool = False,
-    mask_var: str | np.ndarray | None = None,
-    values: Kind | None = None,
+    batch_key: str | Inherit | None = INHERIT,
+    use_rep: str | Inherit | None = INHERIT,
+    layer: str | Inherit | None = INHERIT,
+    use_raw: bool | Inherit = INHERIT,
+    mask_var: str | np.ndarray | Inherit | None = INHERIT,
+    values: Kind | Inherit | None = INHERIT,
     device: runtime.Device = None,
-    rng: runtime.Seed = 0,
+    rng: runtime.Seed | Inherit = INHERIT,
     key_added: str = "pseudo_label",
     copy: bool = False,
 ) -> AnnData | None:
@@ -62,26 +62,35 @@ def pseudo_label(
     """
     slots.check_target(adata, key_added, "pseudo_label", copy=copy)
     slots.refuse_overwriting([key_added], [label_key, batch_key])
-    k, run = arguments.count("k", k), runtime.read_run(rng, device)
-    labels = read_labels(adata, label_key, unlabeled)
-    origin = Origin(Source(layer, use_raw, mask_var, values), use_rep, batch_key)
-    plan = plan_graph(adata, origin, neighbors_key, follow=True)
-    plan.refuse_key(key_added)
-    similarity = plan.similarity(adata, SimlrRequest(), run)
-    operator = Enhanced.of(similarity.matrix, plan.enhancement, run.device)
-    codes = np.where(plan.cells.empty, labels.codes, vote(operator, labels.codes, k))
+    k, labels = arguments.count("k", k), read_labels(adata, label_key, unlabeled)
+    request = read_request(
+        adata,
+        neighbors_key,
+        device,
+        {},
+        batch_key=batch_key,
+        use_rep=use_rep,
+        layer=layer,
+        use_raw=use_raw,
+        mask_var=mask_var,
+        values=values,
+        rng=rng,
+    )
+    request.refuse_key(key_added)
+
+    operator, entries = graphs.enhanced(request, graphs.similarity(request))
+    codes = np.where(request.cells.empty, labels.codes, vote(operator, labels.codes, k))
     if (codes < 0).any():
         report.warning(
             f"{(codes < 0).sum()} cells are empty or not linked to a labelled cell, and get no label."
         )
-    graphs = plan.to_store(adata, similarity, operator, plan.enhancement)
 
     adata = slots.target(adata, copy=copy)
-    for graph in graphs:
+    for graph in entries:
         graph.write(adata)
     labels.write(adata, key_added, codes)
     adata.uns[key_added] = {
         "tool": "pseudo_label",
-        "params": {"label_key": label_key, "k": k, **plan.params(run)},
+        "params": {"label_key": label_key, "k": k, **request.params()},
     }
     return adata if copy else None

@@ -6,15 +6,15 @@ from typing import Literal
 import numpy as np
 from anndata import AnnData
 
-from .._annotate.problem import Problem
 from .._annotate.settings import PRESETS
-from .._annotate.vote import best_enhancement
-from .._data import annotation_slots, arguments, published, runtime, slots
-from .._data.expression import Expression, Kind, Source, read_expression
-from .._data.graphs import SimlrRequest, plan_graph
-from .._data.labels import Unlabeled, read_labels, read_validation
-from .._data.space import Origin
-from .._graph.enhance import Enhanced, Vanilla
+from .._annotate.supervision import Supervision
+from .._embed.space import Kind
+from .._io import annotation, arguments, runtime, slots
+from .._io.graph_request import read_request
+from .._io.inherit import INHERIT, Inherit
+from .._io.labels import Unlabeled, read_labels, read_validation
+from .._io.model import convert
+from .._workflows.annotate import annotate
 
 
 @runtime.clear_memory_errors()
@@ -22,30 +22,32 @@ def scsemigcn(
     adata: AnnData,
     label_key: str,
     *,
-    batch_key: str | None = None,
+    batch_key: str | Inherit | None = INHERIT,
     force: bool = False,
     unlabeled: Unlabeled = None,
     preset: Literal["default", "paper"] = "default",
     validation_key: str | None = None,
     enhance: bool = True,
     refine: bool = True,
-    alpha: float | None = None,
-    n_neighbors: int | None = None,
+    alpha: float | Inherit | None = INHERIT,
+    n_neighbors: int | Inherit | None = INHERIT,
     neighbors_key: str | None = None,
-    use_rep: str | None = None,
-    layer: str | None = None,
-    use_raw: bool = False,
-    mask_var: str | np.ndarray | None = None,
-    values: Kind | None = None,
+    use_rep: str | Inherit | None = INHERIT,
+    layer: str | Inherit | None = INHERIT,
+    use_raw: bool | Inherit = INHERIT,
+    mask_var: str | np.ndarray | Inherit | None = INHERIT,
+    values: Kind | Inherit | None = INHERIT,
     device: runtime.Device = None,
-    rng: runtime.Seed = 0,
+    rng: runtime.Seed | Inherit = INHERIT,
     key_added: str = "scsemigcn",
     copy: bool = False,
 ) -> AnnData | None:
     """Label every cell from the few that have a label.
 
-    Runs SIMLR, network enhancement, contrastive refinement and the two-layer GCN. A graph from
-    `pp.simlr_similarity` or `pp.network_enhance` is reused with its settings, unless its input has changed.
+    Runs SIMLR, network enhancement, contrastive refinement and the two-layer GCN. It reuses a stored graph.
+
+    An argument whose default is `<inherited>` takes the value that the stored graph was built with. One that
+    you pass, None included, always wins, and the graph is then rebuilt if it has to be.
 
     Parameters
     ----------
@@ -106,47 +108,39 @@ def scsemigcn(
     `obsp`, `obsm["X_simlr"]`, `uns["simlr"]`, `uns["enhanced"]`
         What `pp.simlr_similarity` and `pp.network_enhance` write, unless it was there already.
     """
-    annotation_slots.check_target(
-        adata, key_added, [label_key, batch_key, validation_key, use_rep], copy=copy
-    )
+    annotation.check_target(adata, key_added, [label_key, batch_key, validation_key, use_rep], copy=copy)
     arguments.one_of("preset", preset, PRESETS)
-    settings, run = replace(PRESETS[preset], refine=bool(refine)), runtime.read_run(rng, device)
+    settings = replace(PRESETS[preset], enhance=bool(enhance), refine=bool(refine))
     labels = read_labels(adata, label_key, unlabeled)
     validation = None if validation_key is None else read_validation(adata, validation_key, labels, unlabeled)
-    plan = plan_graph(
-        adata, Origin(Source(layer, use_raw, mask_var, values), use_rep, batch_key), neighbors_key
+    request = read_request(
+        adata,
+        neighbors_key,
+        device,
+        {"alpha": alpha, "n_neighbors": n_neighbors},
+        preset=preset,
+        n_types=len(labels.classes) if settings.published else None,
+        batch_key=batch_key,
+        use_rep=use_rep,
+        layer=layer,
+        use_raw=use_raw,
+        mask_var=mask_var,
+        values=values,
+        rng=rng,
     )
-    plan.refuse_key(key_added)
-    fixed = slots.params(alpha=alpha, n_neighbors=n_neighbors)
-    enhancement = replace(plan.enhancement, **fixed)
-    genes = None
-    if settings.published:
-        data, source = plan.cells.data, plan.cells.origin.source
-        expression = data if isinstance(data, Expression) else read_expression(adata, source)
-        genes = published.log_expression(expression, run.device, weight=settings.refine)
+    request.refuse_key(key_added)
 
-    # This imports torch-geometric, which takes seconds.
-    from .._annotate.pipeline import annotate
+    done = annotate(request, Supervision.from_codes(labels.codes), settings, validation)
 
-    request = SimlrRequest.of(preset, len(labels.classes) if settings.published else None)
-    similarity = plan.similarity(adata, request, run)
-    if enhance and validation is not None:
-        enhancement = best_enhancement(similarity.matrix, labels.codes, validation, fixed, run.device)
-    matrix = similarity.matrix
-    operator = Enhanced.of(matrix, enhancement, run.device) if enhance else Vanilla(matrix, run.device)
-    problem = Problem(similarity.space.points, labels.codes, plan.cells.empty, genes, validation)
-    result = annotate(problem, operator, settings, run)
-    graphs = plan.to_store(adata, similarity, operator, enhancement)
-
-    chosen = {"preset": preset, "enhance": enhance, "refine": refine, "force": force, **vars(enhancement)}
-    params = slots.params(label_key=label_key, validation_key=validation_key, **chosen, **plan.params(run))
-    record = annotation_slots.fitted_record(adata, labels, result, params)
+    chosen = {"preset": preset, "enhance": enhance, "refine": refine, "force": force}
+    chosen |= vars(done.enhancement) if enhance else {}
+    params = slots.params(label_key=label_key, validation_key=validation_key, **chosen, **request.params())
+    record = annotation.fitted_record(adata, labels, done.result, params)
     if not settings.published:
-        uncorrected = plan.cells.uncorrected(similarity.space, result.anchor_cells)
-        record["model"] = annotation_slots.model_arrays(similarity.space, uncorrected, labels, result)
+        record["model"] = convert.pack_annotation(done.space, labels, done.result.classifier)
 
     adata = slots.target(adata, copy=copy)
-    for graph in graphs:
+    for graph in done.graphs:
         graph.write(adata)
-    annotation_slots.write_calls(adata, key_added, record, labels, result.calls, result.doubt)
+    annotation.write_calls(adata, key_added, record, labels, done.result.calls, done.result.doubt)
     return adata if copy else None

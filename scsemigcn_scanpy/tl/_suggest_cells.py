@@ -4,12 +4,12 @@ import numpy as np
 from anndata import AnnData
 
 from .._annotate.suggest import suggest
-from .._data import arguments, runtime, slots
-from .._data.expression import Kind, Source
-from .._data.graphs import SimlrRequest, plan_graph
-from .._data.labels import Unlabeled, read_labels
-from .._data.space import Origin
-from .._graph.enhance import Enhanced
+from .._embed.space import Kind
+from .._io import arguments, runtime, slots
+from .._io.graph_request import read_request
+from .._io.inherit import INHERIT, Inherit
+from .._io.labels import Unlabeled, read_labels
+from .._workflows import graphs
 
 
 @runtime.clear_memory_errors()
@@ -20,14 +20,14 @@ def suggest_cells(
     *,
     unlabeled: Unlabeled = None,
     neighbors_key: str | None = None,
-    batch_key: str | None = None,
-    use_rep: str | None = None,
-    layer: str | None = None,
-    use_raw: bool = False,
-    mask_var: str | np.ndarray | None = None,
-    values: Kind | None = None,
+    batch_key: str | Inherit | None = INHERIT,
+    use_rep: str | Inherit | None = INHERIT,
+    layer: str | Inherit | None = INHERIT,
+    use_raw: bool | Inherit = INHERIT,
+    mask_var: str | np.ndarray | Inherit | None = INHERIT,
+    values: Kind | Inherit | None = INHERIT,
     device: runtime.Device = None,
-    rng: runtime.Seed = 0,
+    rng: runtime.Seed | Inherit = INHERIT,
     key_added: str = "suggested",
     copy: bool = False,
 ) -> AnnData | None:
@@ -62,26 +62,37 @@ def suggest_cells(
     """
     slots.check_target(adata, key_added, "suggested", copy=copy)
     slots.refuse_overwriting([key_added], [label_key, batch_key])
-    n, run = arguments.count("n", n), runtime.read_run(rng, device)
-    origin = Origin(Source(layer, use_raw, mask_var, values), use_rep, batch_key)
-    plan = plan_graph(adata, origin, neighbors_key, follow=True)
-    plan.refuse_key(key_added)
+    n = arguments.count("n", n)
+    request = read_request(
+        adata,
+        neighbors_key,
+        device,
+        {},
+        batch_key=batch_key,
+        use_rep=use_rep,
+        layer=layer,
+        use_raw=use_raw,
+        mask_var=mask_var,
+        values=values,
+        rng=rng,
+    )
+    request.refuse_key(key_added)
     codes = np.full(adata.n_obs, -1)
     if label_key is not None:
         codes = read_labels(adata, label_key, unlabeled, min_classes=0).codes
-    free = int(((codes < 0) & ~plan.cells.empty).sum())
+    free = int(((codes < 0) & ~request.cells.empty).sum())
     if n > free:
         raise ValueError(f"n is {n}, and only {free} cells with expression are unlabelled. Ask for fewer.")
-    similarity = plan.similarity(adata, SimlrRequest(), run)
-    operator = Enhanced.of(similarity.matrix, plan.enhancement, run.device)
-    picked = suggest(similarity.space.points, codes, plan.cells.empty, operator, n, run)
-    graphs = plan.to_store(adata, similarity, operator, plan.enhancement)
+
+    similarity = graphs.similarity(request)
+    operator, entries = graphs.enhanced(request, similarity)
+    picked = suggest(similarity.reduced.points, codes, request.cells.empty, operator, n, request.run)
 
     adata = slots.target(adata, copy=copy)
-    for graph in graphs:
+    for graph in entries:
         graph.write(adata)
     adata.obs[key_added] = np.isin(np.arange(adata.n_obs), picked)
-    params = slots.params(n=n, label_key=label_key, **plan.params(run))
+    params = slots.params(n=n, label_key=label_key, **request.params())
     adata.uns[key_added] = {
         "tool": "suggested",
         "params": params,

@@ -7,14 +7,16 @@ from scipy import sparse
 from scipy.special import log_softmax, softmax
 from scipy.stats import multivariate_normal
 from sklearn.linear_model import LogisticRegression
+from torch_geometric.nn import SimpleConv
 
-from scsemigcn_scanpy._annotate import confidence, teacher
-from scsemigcn_scanpy._annotate.convolution import Convolution
-from scsemigcn_scanpy._annotate.network import Network, contrastive_loss
+from scsemigcn_scanpy._annotate import calibration, teacher
+from scsemigcn_scanpy._annotate.gcn import GCN, contrastive_loss, cross_entropy
 from scsemigcn_scanpy._annotate.settings import PRESETS
-from scsemigcn_scanpy._annotate.train import Targets, cross_entropy, train
+from scsemigcn_scanpy._annotate.train import Targets, train
+from scsemigcn_scanpy._graph.convolution import CellGraph, GraphConvolution
 from scsemigcn_scanpy._graph.enhance import Enhanced, EnhanceSettings
-from scsemigcn_scanpy._graph.run import CPU, Run
+from scsemigcn_scanpy._graph.landmarks import LandmarkGraph, Landmarks
+from scsemigcn_scanpy._linalg.run import CPU, Run
 
 
 def normal(*shape, seed=0):
@@ -23,15 +25,15 @@ def normal(*shape, seed=0):
 
 @pytest.fixture
 def graph():
-    """Message passing as training does it, and Eq. 7 as a dense matrix."""
+    """The operator, and Eq. 7 as a dense matrix."""
     operator = Enhanced.of(sparse.csr_matrix(normal(25, 25).abs().numpy()), EnhanceSettings(5, 0.5), CPU)
     t = (operator.factor @ operator.factor.T).toarray()
-    return Convolution().along(operator), 0.5 * t @ np.linalg.inv(np.eye(25) - 0.5 * t @ t)
+    return operator, 0.5 * t @ np.linalg.inv(np.eye(25) - 0.5 * t @ t)
 
 
 @pytest.mark.parametrize(("smoothing", "n_classes"), [(1.0, 3), (0.25, 9)])
 def test_layers_equal_equations_10_and_12(graph, smoothing, n_classes):
-    spread, enhanced = graph
+    operator, enhanced = graph
     a = smoothing * enhanced + (1 - smoothing) * np.eye(25)
     x, phi, w1, w2 = (
         normal(25, 70),
@@ -39,14 +41,38 @@ def test_layers_equal_equations_10_and_12(graph, smoothing, n_classes):
         normal(70, 6, seed=2) / 8,
         normal(6, n_classes, seed=3),
     )
-    network = Network(
-        smoothing, phi, torch.zeros(70), torch.ones(1), w1, w2, torch.zeros(6), torch.zeros(n_classes)
-    )
+    gcn = network(phi, w1, w2, smoothing)
     refined = np.maximum(a @ x.numpy() @ phi.numpy(), 0)
-    np.testing.assert_allclose(network.features(x, spread), refined, atol=1e-3)
-    hidden = np.maximum(a @ refined @ w1.numpy(), 0)
-    np.testing.assert_allclose(network(x, spread)[0], hidden, atol=1e-3)
-    np.testing.assert_allclose(network(x, spread)[1], a @ hidden @ w2.numpy(), atol=2e-3)
+    np.testing.assert_allclose(gcn.refinement(x, CellGraph(operator)).relu(), refined, atol=1e-3)
+    hidden, ours = np.maximum(a @ refined @ w1.numpy(), 0), gcn(x, CellGraph(operator))
+    np.testing.assert_allclose(ours[0], hidden, atol=1e-3)
+    np.testing.assert_allclose(ours[1], a @ hidden @ w2.numpy(), atol=2e-3)
+
+
+def network(phi, w1, w2, smoothing=0.5):
+    weights = {"refinement": phi, "hidden": w1, "output": w2}
+    layers = [GraphConvolution(name, w, torch.zeros(w.shape[1]), smoothing) for name, w in weights.items()]
+    return GCN(*layers, torch.zeros(len(w1)), torch.ones(())).requires_grad_(False)
+
+
+def test_a_landmark_gets_its_own_messages_by_name_in_any_order(graph):
+    x, gcn = normal(25, 4), network(*(normal(4, 4, seed=seed) for seed in (1, 2, 3)))
+    cells = CellGraph(graph[0], landmarks=np.arange(10))
+    scores = gcn(x, cells)[1]
+    landmarks = Landmarks(x[:10].numpy(), dict(reversed(cells.messages.items())), 1)
+    torch.testing.assert_close(gcn(x[:10], LandmarkGraph(landmarks, landmarks.points, Run()))[1], scores[:10])
+
+
+def test_every_message_goes_through_a_layer_of_torch_geometric(graph):
+    x, gcn = normal(25, 4), network(*(normal(4, 4, seed=seed) for seed in (1, 2, 3)))
+    scores, layouts = gcn(x, CellGraph(graph[0]))[1], []
+    for layer in gcn.children():
+        assert type(layer.conv) is SimpleConv
+        with layer.conv.register_message_and_aggregate_forward_hook(
+            lambda _, inputs, out: layouts.append(inputs[0].layout) or out / 2
+        ):
+            assert not torch.allclose(gcn(x, CellGraph(graph[0]))[1], scores, atol=0.01)
+    assert set(layouts) == {torch.sparse_csr}
 
 
 @given(st.lists(st.integers(0, 3), min_size=2, max_size=10), st.floats(0.2, 2), st.integers(0, 1000))
@@ -70,7 +96,7 @@ def test_cross_entropy_equals_equation_13():
 
 def test_non_finite_loss_is_an_error(graph):
     codes = torch.arange(25) % 2
-    targets = Targets(codes, torch.ones(25), torch.eye(2)[codes], torch.full((25,), -1))
+    targets = Targets(torch.eye(2)[codes], torch.eye(2)[codes], torch.full((25,), -1))
     with pytest.raises(FloatingPointError, match="not finite"):
         train(torch.full((25, 4), torch.inf), graph[0], targets, PRESETS["default"], Run())
 
@@ -100,5 +126,5 @@ def test_mixture_scores_are_gaussian_posteriors():
 def test_conformal_threshold_is_the_highest_that_keeps_the_promise(n, coverage):
     """Among n + 1 exchangeable scores, each is the new cell's in turn."""
     scores = np.arange(1, n + 2) / (n + 2)
-    covered = np.mean([s >= confidence.conformal_threshold(scores[scores != s], coverage) for s in scores])
+    covered = np.mean([s >= calibration.conformal_threshold(scores[scores != s], coverage) for s in scores])
     assert coverage - 1e-9 <= covered <= coverage + 1 / (n + 1) + 1e-9

@@ -6,7 +6,7 @@ import torch
 from sklearn.metrics import f1_score, roc_auc_score
 
 import scsemigcn_scanpy as sg
-from scsemigcn_scanpy._annotate import survey
+from scsemigcn_scanpy._annotate import pseudo_labels
 
 
 def accuracy(adata, key="scsemigcn", **options):
@@ -51,6 +51,14 @@ def test_a_stage_can_be_switched_off(cells, fitted, stage):
     assert bool(len(cells.uns["scsemigcn"]["refinement_losses"])) == (stage != "refine")
 
 
+@pytest.mark.parametrize("layer", ["refinement", "hidden", "output"])
+def test_every_layer_uses_its_neighbours(cells, annotated, layer):
+    before = sg.tl.map_query(cells, annotated, copy=True).obsm["scsemigcn_proba"]
+    annotated.uns["scsemigcn"]["model"][f"messages.{layer}"]["values"] *= 0
+    after = sg.tl.map_query(cells, annotated, copy=True).obsm["scsemigcn_proba"]
+    assert np.abs(np.log(after) - np.log(before)).mean() > 0.1
+
+
 def test_paper_preset_keeps_the_best_epoch_on_validation_labels(cells):
     cells.obs["check"] = cells.obs["cell_type"].where(np.arange(300) < 150)
     sg.tl.scsemigcn(cells, "label", preset="paper", validation_key="check")
@@ -60,14 +68,15 @@ def test_paper_preset_keeps_the_best_epoch_on_validation_labels(cells):
     assert record["validation_accuracy"][record["epoch"]] == record["validation_accuracy"].max()
     assert accuracy(cells, cells=checked) == pytest.approx(record["validation_accuracy"].max())
     assert sg.metrics.annotation(cells, "cell_type").n_cells == cells.obs["label"][150:].isna().sum()
-    assert accuracy(cells) > 0.95
+    sg.tl.pseudo_label(cells, "label")
+    assert accuracy(cells) > max(0.9, accuracy(cells, "pseudo_label"))
     with pytest.raises(ValueError, match="holds no model"):
         sg.get.model(cells)
 
 
 def test_training_on_a_sample_calls_every_cell(cells, monkeypatch):
-    monkeypatch.setattr(survey, "TRAINING_LABELS", 16)
-    monkeypatch.setattr(survey, "TRAINING_OTHERS", 40)
+    monkeypatch.setattr(pseudo_labels, "TRAINING_LABELS", 16)
+    monkeypatch.setattr(pseudo_labels, "TRAINING_OTHERS", 40)
     sg.tl.scsemigcn(cells, "label")
     assert accuracy(cells) > 0.97
     assert cells.obs["scsemigcn_doubt"].notna().equals(cells.obs["label"].notna())

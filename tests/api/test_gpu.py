@@ -3,7 +3,7 @@ import pytest
 import torch
 
 import scsemigcn_scanpy as sg
-from scsemigcn_scanpy._graph import neighbours
+from scsemigcn_scanpy._linalg import neighbours
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 

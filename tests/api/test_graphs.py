@@ -1,5 +1,7 @@
 """The stored graphs: scanpy takes them, later steps reuse them, and they are never stale."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -129,13 +131,56 @@ def test_graphs_under_other_keys_are_reused(cells, solves):
     assert cells.uns["c"]["params"]["alpha"] == 0.7
 
 
-def test_a_trial_does_not_replace_the_choices_made_in_pp(cells, assert_same):
-    sg.pp.simlr_similarity(cells, 6)
-    sg.pp.network_enhance(cells, alpha=0.3)
-    first = sg.tl.scsemigcn(cells, "label", copy=True)
-    sg.tl.scsemigcn(cells, "label", mask_var=np.arange(200) < 20, alpha=0.9, batch_key="batch")
+@pytest.mark.parametrize("first", [sg.pp.simlr_similarity, partial(sg.tl.scsemigcn, label_key="label")])
+def test_an_argument_that_is_left_out_is_inherited_and_none_undoes_it(
+    cells, fitted, assert_same, solves, first
+):
+    cells.layers["counts"] = cells.X
+    chosen = {"layer": "counts", "batch_key": "batch", "mask_var": np.arange(200) < 150}
+    first(cells, **chosen)
     sg.tl.scsemigcn(cells, "label")
-    assert_same(cells, first)
+    assert_same({name: cells.uns["scsemigcn"]["params"][name] for name in chosen}, chosen)
+    assert len(solves) == 1
+    sg.tl.scsemigcn(cells, "label", **dict.fromkeys(chosen))
+    assert_same(cells.obsm, fitted.obsm)
+    assert_same(cells.uns, fitted.uns)
+
+
+def test_naming_another_matrix_drops_what_was_said_of_the_first(cells):
+    cells.raw, cells.layers["counts"] = cells, cells.X
+    sg.pp.simlr_similarity(cells, use_raw=True, values="normalised", batch_key="batch")
+    sg.tl.pseudo_label(cells, "label", layer="counts")
+    assert cells.uns["simlr"]["inputs"] == {
+        "layer": "counts",
+        "use_raw": False,
+        "batch_key": "batch",
+        "rng": 0,
+        "preset": "default",
+    }
+
+
+def test_an_inherited_slot_that_is_gone_is_named(cells, log):
+    sg.tl.pseudo_label(cells, "label", mask_var=np.arange(200) < 150)
+    sg.tl.pseudo_label(cells[:, :150].copy(), "label")
+    assert "mask_var is no longer in adata" in log()
+
+
+def test_values_are_not_inherited_by_a_matrix_that_has_changed(cells):
+    sg.tl.pseudo_label(cells, "label", values="counts")
+    cells.X = cells.X.log1p()
+    with pytest.raises(ValueError, match="values='counts' was given, and looks 'log'"):
+        sg.tl.pseudo_label(cells, "label")
+
+
+def test_the_recorded_preset_is_that_of_the_graph(cells, assert_same):
+    cells = cells[:80].copy()
+    direct = sg.tl.scsemigcn(cells, "label", preset="paper", copy=True)
+    sg.pp.simlr_similarity(cells)
+    sg.tl.scsemigcn(cells, "label", preset="paper")
+    assert_same(cells, direct)
+    assert cells.uns["simlr"]["params"]["rho"] == 80**2
+    sg.tl.scsemigcn(cells, "label")
+    assert cells.uns["simlr"]["params"]["preset"] == "default"
 
 
 def test_enhancement_rebuilds_a_stale_graph(annotated, cells, assert_same):

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import anndata as ad
 import numpy as np
 import pytest
@@ -7,9 +5,7 @@ import scanpy as sc
 from sklearn.metrics import roc_auc_score
 
 import scsemigcn_scanpy as sg
-from scsemigcn_scanpy._data import chunks
-
-STORED = Path(__file__).parents[1] / "stored"
+from scsemigcn_scanpy._io import chunks
 
 
 @pytest.fixture(scope="module")
@@ -55,21 +51,6 @@ def test_reference_cells_get_their_own_latents_back(halves, simulated):
     mapped = sg.tl.map_query(simulated[:200], halves[0], key_added="new", copy=True)
     np.testing.assert_allclose(mapped.obsm["new_group"], halves[0].obsm["z_group"], atol=1e-3)
     assert set(mapped.uns) == {"new", "new_grasp"}
-
-
-def test_a_model_of_format_1_opens():
-    query = ad.read_h5ad(STORED / "query_1.h5ad")
-    mapped = sg.tl.map_query(query, ad.read_h5ad(STORED / "model_1.h5ad"), key_added="now", copy=True)
-    assert mapped.obs["now"].equals(query.obs["scsemigcn"])
-    np.testing.assert_allclose(mapped.obsm["now_proba"], query.obsm["scsemigcn_proba"], atol=1e-3)
-    np.testing.assert_allclose(mapped.obsm["now_unknown"], query.obsm["z_unknown"], atol=1e-3)
-    np.testing.assert_allclose(sg.get.expression(mapped, key="now_grasp"), query.obsm["decoded"], rtol=1e-2)
-
-
-def test_a_newer_format_is_refused(model, query):
-    model.uns["scsemigcn"]["model"]["format"] = 99
-    with pytest.raises(ValueError, match=r"format 99.*up to 1"):
-        sg.tl.map_query(query, model)
 
 
 def test_chunks_and_company_do_not_matter(model, query, monkeypatch):

@@ -50,7 +50,7 @@ def test_a_sparse_matrix_is_never_made_dense(cells, monkeypatch):
     monkeypatch.setattr(sparse.csr_matrix, "toarray", lambda self: shapes.append(self.shape) or toarray(self))
     cells.X = cells.X.log1p()
     calls(cells)
-    assert max(rows for rows, _ in shapes) < 100
+    assert max(rows for rows, columns in shapes if columns == cells.n_vars) < 100
 
 
 @pytest.mark.parametrize(

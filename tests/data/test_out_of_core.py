@@ -6,7 +6,7 @@ import pytest
 from dask.distributed import Client, LocalCluster, get_task_stream
 
 import scsemigcn_scanpy as sg
-from scsemigcn_scanpy._data import chunks
+from scsemigcn_scanpy._io import chunks
 
 
 @pytest.mark.parametrize("form", ["tocsr", "tocsc", "toarray"])

@@ -10,7 +10,8 @@ import pytest
 import torch
 
 import scsemigcn_scanpy as sg
-from scsemigcn_scanpy._data import annotation_slots, space
+from scsemigcn_scanpy._io import annotation
+from scsemigcn_scanpy._workflows import graphs
 
 TOOLS = {
     "simlr": sg.pp.simlr_similarity,
@@ -21,7 +22,7 @@ TOOLS = {
 
 
 def raising(error):
-    def fail(*_):
+    def fail(*_, **__):
         raise error
 
     return fail
@@ -29,7 +30,7 @@ def raising(error):
 
 @pytest.fixture
 def refused(assert_same, monkeypatch):
-    monkeypatch.setattr(space.Cells, "place", raising(AssertionError("long work has begun")))
+    monkeypatch.setattr(graphs, "reduce", raising(AssertionError("long work has begun")))
 
     def check(adata, tool, message, **options):
         before = adata.copy()
@@ -116,7 +117,7 @@ def test_paper_preset_that_would_not_fit(cells, refused, monkeypatch):
     ("error", "raised"), [(KeyboardInterrupt, KeyboardInterrupt), (torch.cuda.OutOfMemoryError, MemoryError)]
 )
 def test_a_late_failure_writes_nothing(cells, simulated, assert_same, monkeypatch, error, raised):
-    monkeypatch.setattr(annotation_slots, "model_arrays", raising(error))
+    monkeypatch.setattr(annotation, "fitted_record", raising(error))
     with pytest.raises(raised):
         sg.tl.scsemigcn(cells, "label")
     assert_same(cells, simulated)
@@ -137,3 +138,19 @@ def test_a_seed_repeats_and_global_state_is_untouched(cells, fitted, assert_same
     assert_same(sg.tl.scsemigcn(cells, "label", copy=True), fitted)
     sg.tl.suggest_cells(cells, 3, "label", batch_key="batch", rng=np.random.default_rng(0))
     assert state() == before
+
+
+def test_a_listed_gpu_that_does_not_work_gives_way_to_the_cpu(cells, monkeypatch, log):
+    ones = torch.ones
+
+    def too_old(*size, device=None, **options):
+        if str(device) == "cuda":
+            raise RuntimeError("no kernel image is available for execution on the device")
+        return ones(*size, device=device, **options)
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", too_old)
+    sg.tl.pseudo_label(cells, "label")
+    assert "Using the CPU" in log()
+    with pytest.raises(ValueError, match=r"no kernel image.*device='cpu'"):
+        sg.tl.pseudo_label(cells, "label", device="cuda")

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from scsemigcn_scanpy._annotate import vote as voting
-from scsemigcn_scanpy._annotate.convolution import Convolution
 from scsemigcn_scanpy._graph import enhance
+from scsemigcn_scanpy._graph.convolution import GraphConvolution
 from scsemigcn_scanpy._graph.enhance import Enhanced, EnhanceSettings, Vanilla
-from scsemigcn_scanpy._graph.run import CPU
+from scsemigcn_scanpy._linalg.run import CPU
 
 
 def similarity(n, seed):
@@ -33,6 +33,9 @@ def dense_enhanced(s, k, alpha):
     return current
 
 
+propagate = GraphConvolution("any", torch.eye(1), torch.zeros(1), 1.0).propagate
+
+
 def operator(s, k, alpha):
     return Enhanced.of(sparse.csr_matrix(s), EnhanceSettings(k, alpha), CPU)
 
@@ -40,7 +43,7 @@ def operator(s, k, alpha):
 @given(st.integers(3, 70), st.integers(1, 25), st.floats(0, 0.9), st.integers(0, 1000))
 def test_operator_of_training_is_equation_7(n, k, alpha, seed):
     s = similarity(n, seed)
-    ours = Convolution().along(operator(s, k, alpha))(torch.eye(n)).numpy()
+    ours = propagate(torch.eye(n), operator(s, k, alpha)).numpy()
     np.testing.assert_allclose(ours, dense_enhanced(s, k, alpha), atol=2e-4)
     np.testing.assert_allclose(ours, ours.T, atol=1e-5)
     np.testing.assert_allclose(ours.sum(1), 1, atol=1e-4)
@@ -59,7 +62,7 @@ def test_eigenvalues_are_mapped_by_equation_8():
 def test_gradient_is_that_of_the_dense_product():
     s, x = similarity(30, 0), torch.eye(30)[:, :4].requires_grad_()
     weights = torch.linspace(-1, 1, 120).view(30, 4)
-    (Convolution().along(operator(s, 5, 0.5))(x) * weights).sum().backward()
+    (propagate(x, operator(s, 5, 0.5)) * weights).sum().backward()
     np.testing.assert_allclose(x.grad, dense_enhanced(s, 5, 0.5).T @ weights.numpy(), atol=3e-4)
 
 

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from sklearn.datasets import make_blobs
 
-from scsemigcn_scanpy._graph import neighbours
-from scsemigcn_scanpy._graph.sampling import spread_sample
+from scsemigcn_scanpy._linalg import neighbours
+from scsemigcn_scanpy._linalg.sampling import stratified_sample
 
 
 @given(st.integers(1, 1500), st.integers(1, 12), st.integers(0, 1000))
@@ -50,5 +50,5 @@ def test_more_neighbours_than_the_lists_hold_and_identical_points(spread):
 
 def test_sample_keeps_a_rare_stratum():
     strata = np.repeat([-1, 0, 1], [500, 5000, 8])
-    counts = np.bincount(strata[spread_sample(strata, 100, np.random.default_rng(0))])
+    counts = np.bincount(strata[stratified_sample(strata, 100, np.random.default_rng(0))])
     assert counts.tolist() == [100, 8]

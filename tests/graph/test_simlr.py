@@ -9,7 +9,7 @@ from scipy.special import softmax, xlogy
 from sklearn.datasets import make_blobs
 
 from scsemigcn_scanpy._graph import simlr
-from scsemigcn_scanpy._graph.run import Run
+from scsemigcn_scanpy._linalg.run import Run
 
 
 def blobs(n=120, centers=3, seed=0, spread=3.0):

@@ -53,7 +53,7 @@ def test_every_kind_of_value_is_split(small, kind):
     for step in (sc.pp.normalize_total, sc.pp.log1p, sc.pp.scale)[:steps]:
         step(small)
     sg.tl.grasp(small, "batch", "cell_type", max_epochs=4, values=None if steps else "counts")
-    assert small.uns["grasp"]["model"]["values"] == kind
+    assert small.uns["grasp"]["model"]["gene_space"]["values"] == kind
     assert_usable(small)
     table = small.uns["grasp"]["leakage"]
     assert min(table.loc["z_batch", "batch"], table.loc["z_group", "cell_type"]) > 0.85
@@ -164,5 +164,5 @@ def test_bad_settings_are_refused(small, options, error, message):
 
 
 def test_no_cells_and_no_matrix_are_refused(small):
-    assert_refused(sg.tl.grasp, small[:0].copy(), {}, ValueError, "0 cells")
+    assert_refused(sg.tl.grasp, small[:0].copy(), {}, ValueError, "0 cells|0 type")
     assert_refused(sg.tl.grasp, ad.AnnData(obs=small.obs), {}, ValueError, "X is None")

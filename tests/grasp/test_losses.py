@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 from scsemigcn_scanpy._grasp import losses
-from scsemigcn_scanpy._grasp.network import Splitter
-from scsemigcn_scanpy._grasp.schedule import Plateau, minibatches
-from scsemigcn_scanpy._grasp.settings import Settings
+from scsemigcn_scanpy._grasp.network import Encoder
+from scsemigcn_scanpy._grasp.schedule import converged, minibatches, plateau_schedule
 from scsemigcn_scanpy._grasp.target import moment_shape
+from scsemigcn_scanpy._linalg import csr
 
 quick = settings(max_examples=20, derandomize=True, deadline=None, database=None)
 randoms = st.integers(0, 2**16).map(np.random.default_rng)
@@ -91,14 +91,14 @@ def test_pull_is_the_variance_inside_the_classes():
 
 def test_each_gnn_combines_a_cell_with_the_mean_of_its_neighbours():
     generator = torch.Generator().manual_seed(0)
-    splitter = Splitter(5, {"batch": 2, "group": 3}, Settings(mix_width=5))
-    for weights in splitter.parameters():
+    encoder = Encoder(5, 5, {"batch": 2, "group": 4, "unknown": 4}, {"batch": 2, "group": 3})
+    for weights in encoder.parameters():
         weights.data.normal_(generator=generator)
     mix = torch.randn(4, 5, generator=generator)
-    others = {name: torch.randn(7, 5, generator=generator) for name in splitter.attributes}
+    others = {name: torch.randn(7, 5, generator=generator) for name in encoder.branches}
     neighbours = np.random.default_rng(0).integers(7, size=(4, 3))
-    parts = splitter(mix, others, neighbours)[0]
-    for name, layer in splitter.attributes.items():
+    parts = encoder(mix, others, csr.to_torch(csr.averaging(neighbours, 7), "cpu"))[0]
+    for name, layer in encoder.branches.items():
         direct = layer.gnn.lin_r(mix) + layer.gnn.lin_l(others[name][neighbours].mean(1))
         torch.testing.assert_close(parts[name], direct)
 
@@ -121,6 +121,6 @@ def test_minibatches_visit_cells_equally_and_never_hold_just_one(n_cells):
 
 def test_the_stopping_rule_slows_down_and_then_stops():
     optimiser = torch.optim.SGD([torch.zeros(1, requires_grad=True)], lr=27)
-    plateau = Plateau(optimiser, 0.1)
-    assert [plateau.reached(loss) for loss in (5, 4, 3.95, 3, 3.5, 2.99)] == [False] * 5 + [True]
-    assert optimiser.param_groups[0]["lr"] == 1
+    plateau = plateau_schedule(optimiser, 0.1)
+    assert [converged(plateau, loss) for loss in (5, 4, 3.95, 3, 3.5, 2.99)] == [False] * 5 + [True]
+    assert optimiser.param_groups[0]["lr"] == pytest.approx(1)

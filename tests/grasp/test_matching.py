@@ -5,9 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from scsemigcn_scanpy._grasp import design
+from scsemigcn_scanpy._grasp import covariates as design
 from scsemigcn_scanpy._grasp.matching import apply_matching, fit_matching
 from scsemigcn_scanpy._grasp.moments import transport
+from scsemigcn_scanpy._openset.novelty import with_populations
 
 quick = settings(max_examples=15, derandomize=True, deadline=None, database=None)
 randoms = st.integers(0, 2**16).map(np.random.default_rng)
@@ -22,7 +23,7 @@ def matched(random, n_cells):
         noise = np.einsum("ni,nij->nj", random.normal(size=(n_cells, 4)), shapes[strata])
         raw[name] = (noise + 3 * random.normal(size=(6, 4))[strata]).astype(np.float32)
     posteriors = {"batch": np.eye(2, dtype=np.float32)[batch], "group": np.eye(3, dtype=np.float32)[group]}
-    return fit_matching(raw, posteriors, np.zeros(2, int)), raw, posteriors
+    return fit_matching(raw, posteriors, "group", {}), raw, posteriors
 
 
 @quick
@@ -55,7 +56,7 @@ def test_a_cell_is_matched_without_regard_to_the_others(random):
 
 def test_families_join_batches_through_shared_levels():
     batch, other = np.array([0, 1, 1, 2, 3, 3]), np.array([0, 0, 1, 1, 2, -1])
-    assert design.families(batch, other).tolist() == [0, 0, 0, 1]
+    assert design.connected_batches(batch, other).tolist() == [0, 0, 0, 1]
     assert not design.confounded(batch, other)
     assert design.confounded(np.array([0, 0, 1, 1]), np.array([0, 1, 2, -1]))
 
@@ -73,5 +74,5 @@ def test_unplaced_populations_get_codes_of_their_own_and_are_joined_across_batch
     points = (np.random.default_rng(0).normal(size=(46, 5)) + 50 * np.eye(5)[cluster]).astype(np.float32)
     group = np.where(cluster == 0, 0, -1)
     counterparts = sparse.csr_matrix(([1.0, 1.0], ([11, 22], [22, 11])), (46, 46))
-    extended = design.with_populations(group, np.flatnonzero(group < 0), points, counterparts)
+    extended = with_populations(group, np.flatnonzero(group < 0), points, counterparts)
     np.testing.assert_array_equal(extended, np.array([0, 1, 1, 2, -1])[cluster])

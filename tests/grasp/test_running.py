@@ -9,8 +9,9 @@ import pytest
 import torch
 
 import scsemigcn_scanpy as sg
-from scsemigcn_scanpy._data import grasp_model
-from scsemigcn_scanpy._grasp import fit, losses, model
+from scsemigcn_scanpy._graph import landmarks
+from scsemigcn_scanpy._grasp import losses, model
+from scsemigcn_scanpy._workflows import decompose
 
 
 def global_state():
@@ -73,9 +74,9 @@ def test_round_trip(brief, tmp_path, suffix):
 def test_new_cells_are_split_and_decoded_in_any_chunks(monkeypatch):
     adata = sg.datasets.simulate(2700, 300, n_groups=3, n_batches=2, imbalance=0)
     reference, query = adata[:2100].copy(), adata[2100:].copy()
-    # Some reference cells are neither trained on nor anchors, as with large data.
-    monkeypatch.setattr(grasp_model, "TRAINING_CELLS", 1800)
-    monkeypatch.setattr(fit, "ANCHORS", 300)
+    # Some reference cells are neither trained on nor landmarks, as with large data.
+    monkeypatch.setattr(decompose, "TRAINING_CELLS", 1800)
+    monkeypatch.setattr(landmarks, "LANDMARKS", 300)
     sg.tl.grasp(reference, "batch", "cell_type")
     sg.tl.map_query(query, sg.get.model(reference))
     expected = [[1, 1], [1, 0], [0, 1], [0, 0]]

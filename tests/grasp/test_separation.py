@@ -1,10 +1,20 @@
 """Each planted factor lands in its own latent."""
 
+from dataclasses import replace
+
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import silhouette_samples
 
 import scsemigcn_scanpy as sg
+from scsemigcn_scanpy._grasp.covariates import Covariate
+from scsemigcn_scanpy._grasp.fit import fit
+from scsemigcn_scanpy._grasp.graphs import attribute_graphs, graph_name
+from scsemigcn_scanpy._grasp.settings import PRESETS
+from scsemigcn_scanpy._grasp.target import make_target
+from scsemigcn_scanpy._grasp.train import TrainingCells
+from scsemigcn_scanpy._linalg.run import CPU, Run
 
 HIDDEN = ["hidden_0", "hidden_1"]
 
@@ -98,3 +108,41 @@ def test_the_note_preset_runs_and_separates_less(fitted):
     assert note.uns["grasp"]["leakage"].loc["z_batch", "batch"] > 0.9
     assert note.uns["grasp"]["leakage"].loc["z_group", "batch"] > 0.5
     assert np.isfinite(sg.get.expression(note, "batch_0")).all(axis=None)
+
+
+def test_the_edges_and_then_the_alignment_loss_take_the_batch_out(monkeypatch):
+    """Before matching, which would hide both. Its own share is held by the first test here."""
+    adata = sg.datasets.simulate(900, 300, n_groups=4, n_batches=2, batch_effect=0.7)
+    sg.pp.attribute_graphs(adata, "batch", "cell_type")
+    no_edges, default, obs = adata.copy(), PRESETS["default"], adata.obs
+    for graph in no_edges.obsp.values():
+        graph.data[:] = 0
+        graph.eliminate_zeros()
+
+    def batch_share(cells, **changes):
+        monkeypatch.setitem(PRESETS, "default", replace(default, match=False, **changes))
+        z = pd.DataFrame(
+            sg.tl.grasp(cells, "batch", "cell_type", max_epochs=4, copy=True).obsm["z_group"], obs.index
+        )
+        z -= z.groupby(obs["cell_type"], observed=True).transform("mean")
+        means = z.groupby([obs["cell_type"], obs["batch"]], observed=True).transform("mean")
+        return np.square(means.to_numpy()).sum() / np.square(z.to_numpy()).sum()
+
+    edges_alone = batch_share(adata, alignment_weight=0.0)
+    assert edges_alone < 0.75 * batch_share(no_edges, alignment_weight=0.0)
+    assert batch_share(adata) < 0.1 * edges_alone
+
+
+def test_any_list_of_covariates_is_split():
+    random = np.random.default_rng(0)
+    roles = {"donor": "nuisance", "chemistry": "nuisance", "lineage": "identity"}
+    covariates = [Covariate(name, random.integers(2, size=600), role) for name, role in roles.items()]
+    points = random.normal(size=(600, 10)).astype(np.float32)
+    points[:, :3] += 8 * np.column_stack([each.codes for each in covariates])
+    graphs = attribute_graphs(points, covariates, 10, CPU)
+    edges = {each.name: graphs[graph_name(covariates, each)] for each in covariates}
+    target = make_target(points, np.zeros(600, int), 10, counts=False)
+    cells = TrainingCells(points, covariates, edges, np.arange(600), target)
+    latents = fit(cells, replace(PRESETS["default"], max_epochs=5), Run()).embedder(points, Run())
+    apart = [[silhouette_samples(latents[name], each.codes).mean() for each in covariates] for name in roles]
+    np.testing.assert_array_equal(np.array(apart) > 0.2, np.eye(3))

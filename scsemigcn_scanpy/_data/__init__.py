@@ -1,1 +1,0 @@
-"""AnnData to checked arrays, and back."""

@@ -1,0 +1,1 @@
+"""From expression to reduced cells, and their batch correction."""

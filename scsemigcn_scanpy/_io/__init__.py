@@ -1,0 +1,1 @@
+"""AnnData to checked arrays and back. Nothing here runs an algorithm."""

@@ -1,0 +1,1 @@
+"""Sparse products, neighbours, sampling, device and seed."""

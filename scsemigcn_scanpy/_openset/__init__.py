@@ -1,0 +1,1 @@
+"""Whether cells belong to a known type at all."""
