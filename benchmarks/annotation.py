@@ -8,14 +8,18 @@ from pathlib import Path
 import pandas as pd
 import scanpy as sc
 
-from benchmarks import protocols, studies, tasks
+from benchmarks import protocols, real_labels, studies, tasks
 from benchmarks.trial import Trial
 
 PROTOCOLS = {
     name: function
-    for module in (protocols, studies)
+    for module in (protocols, real_labels, studies)
     for name, function in inspect.getmembers(module, inspect.isfunction)
     if function.__module__ == module.__name__ and not name.startswith("_")
+}
+TASKS = {
+    "missing_type": tasks.TRANSFER,
+    **dict.fromkeys(("sorted_samples", "lopsided", "whole_clusters"), tasks.SIX),
 }
 
 
@@ -37,7 +41,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder with the .h5ad files")
     parser.add_argument("protocols", nargs="*", default=["main"], help=", ".join(PROTOCOLS))
-    parser.add_argument("--tasks", nargs="+", default=tasks.NAMES)
+    parser.add_argument("--tasks", nargs="+", help="by default those of the protocol")
     parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
     args = parser.parse_args()
     sc.settings.verbosity = "error"
@@ -45,5 +49,5 @@ if __name__ == "__main__":
     # Imports and first calls are paid for before anything is timed.
     protocols.main(Trial("kolodziejczyk_sub", *tasks.load(args.data, "kolodziejczyk_sub")), 0)
     for protocol in args.protocols:
-        table = measure(protocol, args.data, args.tasks, args.seeds)
+        table = measure(protocol, args.data, args.tasks or TASKS.get(protocol, tasks.NAMES), args.seeds)
         print(f"\n{protocol}: {PROTOCOLS[protocol].__doc__}\n{table.round(4).to_string()}", flush=True)

@@ -61,9 +61,8 @@ def one_batch(trial: Trial, seed: int) -> Figures:
     shown, scored = tasks.one_batch(trial.adata.obs["batch"], trial.truth, seed)
     plain = trial.fresh()
     wrong = plain.annotate(shown) != trial.truth
-    sure = (plain.column("confidence") > 0.9) & (plain.calls() != "")
     figures = {"no batch_key: accuracy": 1 - wrong[scored].mean()}
-    figures["no batch_key: wrong at over 0.9"] = (wrong & sure)[scored].mean()
+    figures["no batch_key: wrong at over 0.9"] = (wrong & plain.sure())[scored].mean()
     return trial.scores(trial.annotate(shown, batch_key="batch"), scored) | figures
 
 

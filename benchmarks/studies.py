@@ -85,5 +85,5 @@ def _soft_pseudo_labels(trial: Trial) -> np.ndarray:
     labels, points = trial.adata.obs["label"].cat, torch.tensor(trial.adata.obsm["X_simlr"])
     operator = Enhanced.of(trial.adata.obsp["simlr_connectivities"], EnhanceSettings(), CPU)
     given = Supervision.from_codes(labels.codes.to_numpy(np.int64))
-    pseudo = pseudo_label(points, operator(points), given, np.zeros(len(points), np.float32), Run())
+    pseudo = pseudo_label(points, operator(points), given, Run())
     return labels.categories.to_numpy(str)[pseudo.proba.argmax(1).numpy()]

@@ -9,7 +9,9 @@ import scanpy as sc
 
 NAMES = ("buettner", "pollen", "cortex", "zeisel", "kolodziejczyk_sub", "usoskin_sub", "pancreas_baron_seg")
 NAMES += ("baron_human", "kang", "cellbench", "zheng_sorted", "paul15", "pbmc3k")
-LOGGED = ("buettner", "pollen", "pbmc3k")
+LOGGED = ("buettner", "pollen", "pbmc3k", "mibi_tnbc")
+SIX = ("pbmc3k", "kang", "zheng_sorted", "baron_human", "cortex", "endocrinogenesis")
+TRANSFER = ("pancreas_3tech", "kang", "baron_human", "cellbench")
 BATCHED = ("pancreas_baron_seg", "kang", "baron_human", "cellbench")
 
 
@@ -62,9 +64,10 @@ def logged(adata: ad.AnnData, name: str) -> ad.AnnData:
     return adata
 
 
-def pca(adata: ad.AnnData, name: str) -> np.ndarray:
-    """The usual preprocessing: 50 components of 2,000 scaled variable genes."""
+def pca(adata: ad.AnnData, name: str, *, scale: bool = True) -> np.ndarray:
+    """The usual preprocessing: 50 components of 2,000 variable genes."""
     adata = logged(adata, name)
     sc.pp.highly_variable_genes(adata, n_top_genes=min(2000, adata.n_vars), subset=True)
-    sc.pp.scale(adata, max_value=10)
-    return sc.pp.pca(adata.X, n_comps=50)
+    if scale:
+        sc.pp.scale(adata, max_value=10)
+    return sc.pp.pca(adata.X, n_comps=min(50, min(adata.shape) - 1))

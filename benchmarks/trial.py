@@ -6,6 +6,7 @@ from functools import cached_property
 import anndata as ad
 import numpy as np
 import pandas as pd
+import scanpy as sc
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
@@ -24,6 +25,17 @@ class Trial:
     @cached_property
     def pca(self) -> np.ndarray:
         return tasks.pca(self.adata, self.name)
+
+    @cached_property
+    def plain_pca(self) -> np.ndarray:
+        return tasks.pca(self.adata, self.name, scale=False)
+
+    @cached_property
+    def leiden(self) -> np.ndarray:
+        cells = ad.AnnData(self.plain_pca[:, :30])
+        sc.pp.neighbors(cells, n_pcs=0, transformer="sklearn")
+        sc.tl.leiden(cells, flavor="igraph", n_iterations=2)
+        return cells.obs["leiden"].to_numpy(str)
 
     def fresh(self, cells: np.ndarray | slice = slice(None)) -> "Trial":
         obs = self.adata.obs.filter(["batch"]).iloc[cells]
@@ -46,6 +58,9 @@ class Trial:
     def column(self, name: str) -> np.ndarray:
         return self.adata.obs[f"scsemigcn_{name}"].to_numpy()
 
+    def sure(self) -> np.ndarray:
+        return (self.column("confidence") > 0.9) & (self.calls() != "")
+
     def logistic(self, shown: np.ndarray) -> np.ndarray:
         model = LogisticRegression(class_weight="balanced", max_iter=1000)
         return model.fit(self.pca[shown], self.truth[shown]).predict(self.pca)
@@ -66,7 +81,7 @@ class Trial:
         figures = {"calibration error": sum(abs(part.sum()) for part in bins) / len(gaps)}
         figures["unassigned"] = (calls == "").mean()
         if self.adata.obs["label"].count() >= 100:
-            sets = sg.get.label_sets(self.adata, 0.9)[scored]
+            sets = sg.get.label_sets(self.adata, 0.9)[scored].iloc[:, :-1]
             figures["coverage"] = (
                 (sets & (sets.columns.to_numpy(str) == self.truth[scored, None])).any(axis=1).mean()
             )

@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from sklearn.model_selection import StratifiedKFold
 
+from .._embed.projection import unit_length
+from .._linalg.neighbours import nearest_others
 from .._linalg.run import Run
 from .supervision import Supervision
 from .teacher import Teacher, probabilities
@@ -34,8 +36,7 @@ class CrossValidation:
     weight: np.ndarray
 
 
-def cross_validate(teacher: Teacher, given: Supervision, smoothing: np.ndarray, run: Run) -> CrossValidation:
-    """`smoothing` is each cell's label smoothing."""
+def cross_validate(teacher: Teacher, points: np.ndarray, given: Supervision, run: Run) -> CrossValidation:
     codes, labelled = given.codes, given.labelled
     folds = stratified_folds(codes, run.seed)
     tested = np.flatnonzero(folds >= 0)
@@ -44,9 +45,12 @@ def cross_validate(teacher: Teacher, given: Supervision, smoothing: np.ndarray, 
     if len(tested):
         shown = labelled & (folds != np.arange(folds.max() + 1)[:, None])
         scores = teacher(run.tensor(shown).float())[run.tensor(folds[tested]), run.tensor(tested)]
-        weights, share = run.tensor(given[tested].dense()), run.tensor(smoothing[tested])
-        temperature = fit_temperature(scores, weights, share, temperature)
-        own[tested] = _own_probability(scores / temperature, weights, share).cpu().numpy()
+        weights = run.tensor(given[tested].dense())
+        smoothing = run.tensor(_label_smoothing(points[labelled], run)[folds[labelled] >= 0])
+        temperature = fit_temperature(
+            scores, weights, smoothing, weights @ teacher.label_weights, temperature
+        )
+        own[tested] = _own_probability(scores / temperature, weights, smoothing).cpu().numpy()
         doubt[tested] = chance_of_error(own[tested], scores.shape[1])
         likeliest[tested] = scores.argmax(1).cpu().numpy()
     # Each type keeps one label at full weight, so that doubt never removes a type.
@@ -79,14 +83,14 @@ def prior_temperature(codes: np.ndarray) -> float:
 
 
 def fit_temperature(
-    scores: torch.Tensor, given: torch.Tensor, smoothing: torch.Tensor, prior: float
+    scores: torch.Tensor, given: torch.Tensor, smoothing: torch.Tensor, weights: torch.Tensor, prior: float
 ) -> float:
     """The most probable temperature for the scores of held-out cells. With few cells it stays near its prior."""
 
     def log_posterior(temperature: float) -> float:
         own = _own_probability(scores / temperature, given, smoothing)
         likelihood = (1 - ERROR_RATE) * own + ERROR_RATE * (1 - own) / (scores.shape[1] - 1)
-        return float(likelihood.log().sum()) - (math.log(temperature / prior) / PRIOR_WIDTH) ** 2 / 2
+        return float(likelihood.log() @ weights) - (math.log(temperature / prior) / PRIOR_WIDTH) ** 2 / 2
 
     return max(np.geomspace(*TEMPERATURES, 25).tolist(), key=log_posterior)
 
@@ -95,11 +99,6 @@ def chance_of_error(own: np.ndarray, n_classes: int) -> np.ndarray:
     """Bayes' rule for a label that has probability `own` if it is right, and is any other class if not."""
     slip = ERROR_RATE * (1 - own) / (n_classes - 1)
     return slip / (slip + (1 - ERROR_RATE) * own)
-
-
-def smooth_labels(chances: torch.Tensor, share: torch.Tensor) -> torch.Tensor:
-    """Spread this share of each row evenly over the classes, in place."""
-    return chances.mul_(1 - share[:, None]).add_(share[:, None] / chances.shape[1])
 
 
 def conformal_threshold(own: np.ndarray, coverage: float) -> float:
@@ -111,5 +110,14 @@ def conformal_threshold(own: np.ndarray, coverage: float) -> float:
     return float(np.sort(own)[misses - 1]) if misses else 0.0
 
 
+def _label_smoothing(points: np.ndarray, run: Run) -> np.ndarray:
+    """For each labelled cell, the share of its held-out probability that is spread evenly over the classes.
+
+    Once a label with no other near it is hidden, nothing is known there, and a wrong call is no sign of a wrong label.
+    """
+    distance = nearest_others(unit_length(points), 1, run.device)[1][:, 0] ** 2 / 2
+    return 0.45 * np.clip((distance - max(0.25, 2 * np.median(distance))) / 0.2, 0, 1).astype(np.float32)
+
+
 def _own_probability(scores: torch.Tensor, given: torch.Tensor, smoothing: torch.Tensor) -> torch.Tensor:
-    return (smooth_labels(probabilities(scores), smoothing) * given).sum(1)
+    return torch.lerp((probabilities(scores) * given).sum(1), given.mean(1), smoothing)

@@ -7,15 +7,15 @@ import numpy as np
 from .._graph.convolution import CellGraph
 from .._graph.enhance import Operator
 from .._graph.landmarks import Landmarks, choose_landmarks
-from .._linalg.neighbours import nearest_others
 from .._linalg.run import Run
-from .._openset import novelty
+from .._openset.assess import Subjects, assess
 from .calibration import CrossValidation, chance_of_error
 from .calls import Calls
 from .pseudo_labels import PseudoLabels, pseudo_label, training_cells
 from .query import Classifier
 from .settings import Settings
 from .supervision import Supervision
+from .teacher import probabilities
 from .train import History, Targets, train
 from .vote import vote
 
@@ -24,11 +24,10 @@ LANDMARK_NEIGHBOURS = 8
 
 @dataclass(frozen=True)
 class Problem:
-    # The reduced cells, after batch correction and before it.
+    # The reduced cells, after batch correction.
     points: np.ndarray
-    uncorrected: np.ndarray
+    cells: Subjects
     given: Supervision
-    empty: np.ndarray
     # The network's input in place of `points`, for the published network.
     genes: np.ndarray | None = None
     validation: np.ndarray | None = None
@@ -49,37 +48,34 @@ class Annotation:
 def annotate(problem: Problem, operator: Operator, settings: Settings, run: Run) -> Annotation:
     given, own = problem.given, run.tensor(problem.points)
     smooth = operator(own)
-    smoothed = smooth.cpu().numpy()
-    coverage = novelty.measure_coverage(problem.points, smoothed, given.labelled, operator)
-    novel = novelty.unlabelled_populations(problem.points, smoothed, given.codes, coverage, operator)
-    outside = novelty.OutOfDistribution(
-        np.where(problem.empty, 1, coverage.novelty()),
-        coverage.smoothing(coverage.smooth_distance),
-        novel | (problem.empty & ~given.labelled),
-    )
-
     every_cell = settings.published or problem.validation is not None
-    rows = np.arange(len(own)) if every_cell else training_cells(given, ~outside.unassigned, run)
-    pseudo = pseudo_label(
-        own[rows], smooth[rows], given[rows], coverage.smoothing(coverage.distance[rows]), run
+    rows = (
+        np.arange(len(own))
+        if every_cell
+        else training_cells(problem.points, given, ~problem.cells.empty, run)
     )
+    pseudo = pseudo_label(own[rows], smooth[rows], given[rows], run)
     targets = _targets(problem, rows, pseudo, operator, settings, run)
     x = own if problem.genes is None else run.tensor(problem.genes)
     gcn, history = train(
         x[rows], operator if len(rows) == len(x) else operator.among(rows), targets, settings, run
     )
 
-    strata = np.where(novel, given.n_classes, given.codes)
+    strata = given.codes.copy()
     strata[rows] = np.where(strata[rows] < 0, targets.pseudo.argmax(1).cpu().numpy(), strata[rows])
     cells = choose_landmarks(strata, run)
     graph = CellGraph(operator, {"refinement": smooth} if x is own else {}, cells)
     hidden, scores = gcn(x, graph)
-    calls = Calls.of(hidden, scores.relu_() if settings.published else scores, outside)
+    proba = probabilities(scores.relu_() if settings.published else scores).cpu().numpy()
+    called = np.where(given.labelled, given.codes, proba.argmax(1))
+    openset = assess(problem.cells, problem.points, called, given.codes, run)
+
     landmarks = Landmarks(problem.points[cells], graph.messages, LANDMARK_NEIGHBOURS)
-    radius = novelty.gap(nearest_others(landmarks.points, LANDMARK_NEIGHBOURS, run.device)[1])
-    columns = np.column_stack([*(column[cells] for column in outside), radius]).astype(np.float32)
-    classifier = Classifier(gcn, landmarks, problem.uncorrected[cells], columns)
-    doubt, likeliest = _doubt(given, rows, pseudo.validation, calls.proba)
+    classifier = Classifier(gcn, landmarks, problem.cells.points[cells], openset.types)
+    doubt, likeliest = _doubt(given, rows, pseudo.validation, proba)
+    # A few odd labels in a population of no known type agree only with each other.
+    doubt = np.maximum(doubt, openset.novelty)
+    calls = Calls(proba, hidden.cpu().numpy(), openset)
     return Annotation(calls, doubt, likeliest, pseudo.validation.held_out, history, classifier)
 
 

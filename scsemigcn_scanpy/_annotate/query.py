@@ -9,9 +9,11 @@ from .._graph.landmarks import LandmarkGraph, Landmarks
 from .._linalg import csr
 from .._linalg.neighbours import nearest
 from .._linalg.run import Run
-from .._openset.novelty import of_new_cells
+from .._openset.assess import Subjects, assess
+from .._openset.profiles import Profiles
 from .calls import Calls
 from .gcn import GCN
+from .teacher import probabilities
 
 
 @dataclass(frozen=True)
@@ -20,21 +22,22 @@ class Classifier:
     landmarks: Landmarks
     # Where the landmarks were before batch correction.
     uncorrected: np.ndarray
-    novelty: np.ndarray
+    types: Profiles
 
-    def __call__(self, points: np.ndarray, batch: np.ndarray | None, empty: np.ndarray, run: Run) -> Calls:
-        points = self._aligned(points, batch, run)
-        graph = LandmarkGraph(self.landmarks, points, run)
-        hidden, scores = self.gcn(run.tensor(points), graph)
-        return Calls.of(hidden, scores, of_new_cells(self.novelty, graph, empty))
-
-    def _aligned(self, points: np.ndarray, batch: np.ndarray | None, run: Run) -> np.ndarray:
-        """Move each cell as its nearest landmarks were moved by batch correction, after aligning any new batches."""
+    def __call__(self, points: np.ndarray, cells: Subjects, run: Run, *, align: bool) -> Calls:
+        """`points` are in the model's space, which has no axis for a type that it never saw."""
         start, end = self.uncorrected, self.landmarks.points
-        if batch is not None:
-            joint = correct_batches(np.vstack([end, points]), np.pad(batch + 1, (len(end), 0)), run)
+        if align:
+            joint = correct_batches(np.vstack([end, points]), np.pad(cells.batch + 1, (len(end), 0)), run)
             start, points = np.split(joint, [len(end)])
-        if np.array_equal(start, end):
-            return points
-        index, _ = nearest(start, points, self.landmarks.n_neighbors, run.device)
-        return points + csr.averaging(index, len(end)) @ (end - start)
+        if not np.array_equal(start, end):
+            # Each cell moves as its nearest landmarks do, from where they are now to where the network knows them.
+            index, _ = nearest(start, points, self.landmarks.n_neighbors, run.device)
+            points = points + csr.averaging(index, len(end)) @ (end - start)
+        hidden, scores = self.gcn(run.tensor(points), LandmarkGraph(self.landmarks, points, run))
+        proba = probabilities(scores).cpu().numpy()
+        return Calls(
+            proba,
+            hidden.cpu().numpy(),
+            assess(cells, np.hstack([points, cells.points]), proba.argmax(1), self.types, run),
+        )

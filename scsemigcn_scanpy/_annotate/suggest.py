@@ -7,9 +7,10 @@ from .._embed.projection import unit_length
 from .._graph.enhance import Operator
 from .._linalg.neighbours import nearest
 from .._linalg.run import Run
-from .._linalg.sampling import stratified_sample
-from .._openset import novelty
-from . import calibration
+from .._linalg.sampling import diverse_sample, stratified_sample
+from .._openset.assess import Subjects, assess
+from .._openset.populations import NEIGHBOURS
+from .calibration import prior_temperature
 from .supervision import Supervision
 from .teacher import Teacher, probabilities
 
@@ -24,15 +25,17 @@ SETTLING_ROUNDS = 8
 
 
 def suggest(
-    points: np.ndarray, codes: np.ndarray, empty: np.ndarray, operator: Operator, n: int, run: Run
+    points: np.ndarray, codes: np.ndarray, subjects: Subjects, operator: Operator, n: int, run: Run
 ) -> np.ndarray:
     """Positions of `n` unlabelled cells, most useful first."""
     smooth = operator(run.tensor(points)).cpu().numpy()
     labelled = stratified_sample(codes, POOL, run.random())
-    pool = _pool(unit_length(smooth), np.flatnonzero((codes < 0) & ~empty), max(POOL, 3 * n), run)
+    pool = diverse_sample(
+        unit_length(smooth), np.flatnonzero((codes < 0) & ~subjects.empty), max(POOL, 3 * n), run
+    )
     weights, novel = np.ones(len(pool), np.float32), np.zeros(len(pool), bool)
     if codes.max() > 0:
-        weights, novel = _uncertainty(points, smooth, codes, np.append(pool, labelled), operator, run)
+        weights, novel = _uncertainty(points, smooth, codes, np.append(pool, labelled), subjects, run)
         weights, novel = weights[: len(pool)] + SETTLED, novel[: len(pool)]
 
     def positions(cells: np.ndarray, smoothing: float) -> np.ndarray:
@@ -48,31 +51,16 @@ def suggest(
     return pool[_representatives(positions(pool, PICK_SMOOTHING), centres)]
 
 
-def _pool(points: np.ndarray, free: np.ndarray, size: int, run: Run) -> np.ndarray:
-    """Some of the free cells. Those far from a random few are likelier, which keeps rare populations."""
-    if len(free) <= size:
-        return free
-    random = run.random()
-    cost = (
-        nearest(points[random.choice(free, 500, replace=False)], points[free], 1, run.device)[1].ravel() ** 4
-    )
-    chances = cost.astype(float) + cost.mean() + 1e-12
-    return np.sort(random.choice(free, size, replace=False, p=chances / chances.sum()))
-
-
 def _uncertainty(
-    points: np.ndarray, smooth: np.ndarray, codes: np.ndarray, cells: np.ndarray, operator: Operator, run: Run
+    points: np.ndarray, smooth: np.ndarray, codes: np.ndarray, cells: np.ndarray, subjects: Subjects, run: Run
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For these cells, the chance that the call is wrong, and whether their population has no label."""
-    coverage = novelty.measure_coverage(points, smooth, codes >= 0, operator)
-    novel = novelty.unlabelled_populations(points, smooth, codes, coverage, operator)[cells]
+    """For these cells, the chance that the call is wrong, and whether their population is of no labelled type."""
     given = run.tensor(Supervision.from_codes(codes[cells]).dense())
     scores = Teacher(run.tensor(points[cells]), run.tensor(smooth[cells]), given)(given.sum(1)[None])[0]
-    smoothing = run.tensor(coverage.smoothing(coverage.smooth_distance[cells]))
-    chances = calibration.smooth_labels(
-        probabilities(scores / calibration.prior_temperature(codes)), smoothing
-    )
-    return np.where(novel, 1, 1 - chances.amax(1).cpu().numpy()), novel
+    chances = probabilities(scores / prior_temperature(codes)).cpu().numpy()
+    calls = chances.argmax(1)[nearest(points[cells], points, 1, run.device)[0].ravel()]
+    openset = assess(subjects, points, np.where(codes >= 0, codes, calls), codes, run)
+    return 1 - chances.max(1) * (1 - openset.novelty[cells]), openset.unassigned[cells]
 
 
 def _greedy_centres(
@@ -99,7 +87,7 @@ def _greedy_centres(
         current = torch.minimum(current, costs[best])
         still = waiting & (costs[best].cpu().numpy() > COVERED)
         # Scattered novel cells must not use up the picks.
-        waiting = still if waiting.sum() > still.sum() >= novelty.SMALLEST_POPULATION else still & False
+        waiting = still if waiting.sum() > still.sum() >= NEIGHBOURS else still & False
         centres.append(tried[best])
     return np.array(centres)
 

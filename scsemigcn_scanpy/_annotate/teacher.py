@@ -14,6 +14,8 @@ RIDGE = 0.01
 UNLABELLED_WEIGHT = 0.1
 SHRINKAGE = 0.2
 ROUNDS = 10
+# A type may be labelled at this many times the usual rate before its labels count less.
+USUAL_RATE = 2
 
 
 class Teacher:
@@ -21,9 +23,11 @@ class Teacher:
 
     def __init__(self, own: torch.Tensor, smooth: torch.Tensor, given: torch.Tensor) -> None:
         self.labelled = given.sum(1) > 0
-        self.given = given[self.labelled]
         voting = torch.lerp(own, smooth, VOTE_SMOOTHING)
-        self.voting = torch.nn.functional.pad(voting - voting[self.labelled].mean(0), (0, 1), value=1.0)
+        self.label_weights = label_weights(voting, given)
+        self.given = given[self.labelled] * self.label_weights
+        weights = self.given.sum(1)
+        self.voting = _with_intercept(voting - weights @ voting[self.labelled] / weights.sum())
         mixed = torch.lerp(own, smooth, MIXTURE_SMOOTHING)
         self.mixed = mixed - mixed.mean(0)
 
@@ -33,15 +37,38 @@ class Teacher:
         vote = self.voting @ logistic_regression(self.voting[self.labelled], given, RIDGE)
         guessed = UNLABELLED_WEIGHT * (1 - weights[:, :, None])
         # The weight of a cell is the same in every round, and so is the cells' second moment.
-        moment = torch.stack([self.mixed.T @ (self.mixed * w) for w in guessed + weights[:, :, None]])
+        total = guessed.clone()
+        total[:, self.labelled] += given.sum(2, keepdim=True)
+        moment = torch.stack([self.mixed.T @ (self.mixed * w) for w in total])
         scores = 2 * vote
         for _ in range(ROUNDS):
             members = probabilities(scores).mul_(guessed)
             members[:, self.labelled] += given
-            slopes, offsets, log_priors = gaussian_classes(self.mixed, members, moment, SHRINKAGE)
-            scores = (self.mixed @ slopes).add_(offsets).mul_(MIXTURE_SHARE).add_(log_priors)
+            slopes, offsets, log_shares = gaussian_classes(self.mixed, members, moment, SHRINKAGE)
+            scores = (self.mixed @ slopes).add_(offsets).mul_(MIXTURE_SHARE).add_(log_shares)
             scores.add_(vote, alpha=VOTE_SHARE)
         return scores
+
+
+def label_weights(features: torch.Tensor, given: torch.Tensor) -> torch.Tensor:
+    """What a label of each class counts for: 1, unless the class has far more labels than its cells account for.
+
+    The cells of each class are counted by a vote in which all classes weigh the same.
+    """
+    labelled, counts = given.sum(1) > 0, given.sum(0).clamp(min=1e-6)
+    features, typical = _with_intercept(features - features.mean(0)), counts.median()
+    slopes = logistic_regression(
+        features[labelled], (given[labelled] * typical / counts)[None], RIDGE, steps=20
+    )[0]
+    cells = counts + probabilities(features[~labelled] @ slopes).sum(0)
+    rates, order = (counts / cells).sort()
+    say = cells[order].sqrt().cumsum(0)
+    usual = rates[(say < say[-1] / 2).sum()]
+    return torch.maximum((USUAL_RATE * usual * cells / counts).square(), typical / counts).clamp(max=1)
+
+
+def _with_intercept(features: torch.Tensor) -> torch.Tensor:
+    return torch.nn.functional.pad(features, (0, 1), value=1.0)
 
 
 def logistic_regression(

@@ -109,6 +109,11 @@ def _passed_on(options: Namespace) -> dict[str, Any]:
 def _counts(adata: AnnData) -> str:
     calls = adata.obs["scsemigcn"]
     lines = [f"{count:>9}  {name}" for name, count in calls.value_counts().items() if count]
+    if len(populations := get.unassigned(adata)):
+        lines += [
+            "Of no labelled type:",
+            populations[["size", "nearest", "genes"]].to_string(index=False, max_rows=20),
+        ]
     return "\n".join([f"Labelled {calls.notna().sum()} of {adata.n_obs} cells:", *lines])
 
 

@@ -8,7 +8,6 @@ from scipy import sparse
 
 from .._linalg import blocks, csr
 from .._linalg.blocks import Block
-from .._linalg.run import CPU
 
 TOTAL = 1e4
 VARIABLE_GENES = 2000
@@ -29,7 +28,7 @@ class Projection:
     def __call__(self, block: Block) -> np.ndarray:
         views = self.views(block)
         offset = self.means.ravel() @ self.loadings.reshape(self.means.size, -1)
-        parts = (csr.product(_tensor(v), torch.tensor(w)) for v, w in zip(views, self.loadings, strict=True))
+        parts = (blocks.product(v, w) for v, w in zip(views, self.loadings, strict=True))
         return unit_length(np.asarray(sum(parts)) - offset)
 
     def views(self, block: Block) -> list[Block]:
@@ -72,7 +71,7 @@ def fit_projection(sample: Block, *, scaled: bool, depth: float, seed: int) -> P
     generator = torch.Generator().manual_seed(seed)
     loadings, scores = [], []
     for which, weights in weightings:
-        view, back = _tensor(views[which]), _tensor(transposes[which])
+        view, back = blocks.tensor(views[which]), blocks.tensor(transposes[which])
         mean, weight = torch.tensor(means[which]), torch.tensor(weights, dtype=torch.float32)
         axes, score = _denoised_pca(view, back, mean, weight, rank, generator)
         loadings.append(axes)
@@ -82,6 +81,13 @@ def fit_projection(sample: Block, *, scaled: bool, depth: float, seed: int) -> P
     for (which, _), axes, part in zip(weightings, loadings, rotation.chunk(len(loadings)), strict=True):
         joined[which] += (axes @ part).numpy()
     return Projection(joined, means, depth)
+
+
+def principal_axes(view: Block, rank: int, seed: int) -> np.ndarray:
+    """Orthonormal columns that span the first principal components."""
+    mean = torch.tensor(blocks.column_means(view), dtype=torch.float32)
+    arguments = blocks.tensor(view), blocks.tensor(_transposes([view])[0]), mean, torch.ones_like(mean)
+    return np.linalg.qr(_denoised_pca(*arguments, rank, torch.Generator().manual_seed(seed))[0].numpy())[0]
 
 
 def unit_length(points: np.ndarray) -> np.ndarray:
@@ -158,11 +164,3 @@ def _transposes(views: list[Block]) -> list[Block]:
         return [view.T for view in views]
     order = sparse.csr_matrix(blocks.apply(views[0], lambda values: np.arange(len(values))).T)
     return [blocks.apply(order, blocks.stored(view).take) for view in views]
-
-
-def _tensor(block: Block) -> torch.Tensor:
-    return (
-        torch.from_numpy(np.require(block, requirements="W"))
-        if isinstance(block, np.ndarray)
-        else csr.to_torch(block, CPU)
-    )

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from scipy import sparse
 
+from .._linalg import blocks
 from .._linalg.neighbours import nearest
 from .._linalg.run import CPU
 
@@ -23,7 +24,7 @@ def cross_batch_graph(
     and neither have two cells whose groups are known to differ.
     """
     aligned = points - batch_offsets(points, batch, k, device, group)[batch]
-    return counterparts(aligned, batch, k, device, group)
+    return (counterparts(aligned, batch, k, device, group) > 0.5).astype(np.float32)
 
 
 def cross_label_graph(
@@ -70,7 +71,7 @@ def other_label_neighbours(
 def batch_offsets(
     points: np.ndarray, batch: np.ndarray, k: int, device: torch.device = CPU, group: np.ndarray | None = None
 ) -> np.ndarray:
-    """The shift of each batch (a row for each code) that brings mutual neighbours together.
+    """The shift of each batch (a row for each code) that brings counterparts together.
 
     Batch means are not even the start: a sorted sample of one type would be moved onto another.
     """
@@ -85,8 +86,7 @@ def batch_offsets(
         aligned = points - offsets[batch]
         graph = counterparts(aligned, batch, k, device, group)
         # Least squares on the differences along the edges, damped for batches that have few of them.
-        laplacian = sparse.diags(np.diff(graph.indptr).astype(float)) - graph
-        pull = (laplacian @ indicator).T
+        pull = (laplacian(graph) @ indicator).T
         offsets += np.linalg.solve(pull @ indicator + k * np.eye(len(sizes)), pull @ aligned)
     return offsets.astype(np.float32)
 
@@ -94,17 +94,32 @@ def batch_offsets(
 def counterparts(
     points: np.ndarray, batch: np.ndarray, k: int, device: torch.device, group: np.ndarray | None
 ) -> sparse.csr_matrix:
-    """Mutual neighbours between batches that share a group or, where that is unknown, are close enough."""
+    """Mutual neighbours between batches, weighted by the chance that they are of one group.
+
+    Where a group is unknown, the two must be close enough, and the chance is the share that agree among the known
+    pairs of the same two batches. So two samples of different sorted types have no counterparts at all.
+    """
     graph = _adjacency(_edges(other_label_neighbours(points, batch, k, device)), len(points))
     first, second = edges = np.stack(graph.multiply(graph.T).nonzero())
     if not len(first):
         return _adjacency(edges, len(points))
     # Two types that each exist in one batch only are mutual neighbours for want of better ones.
     gap = _gaps(points, first, second, device)
-    keep = gap <= REACH * np.median(gap)
+    chance = (gap <= REACH * np.median(gap)).astype(np.float32)
     if group is not None:
-        keep = np.where((group[first] < 0) | (group[second] < 0), keep, group[first] == group[second])
-    return _adjacency(edges[:, keep], len(points))
+        known = (group[first] >= 0) & (group[second] >= 0)
+        agree = known & (group[first] == group[second])
+        pair = np.unique(batch[first] * (batch.max() + 1) + batch[second], return_inverse=True)[1]
+        # Where a pair of batches has few known edges, those that each has with any other batch stand in.
+        overall = (np.bincount(batch[first], agree) + 1) / (np.bincount(batch[first], known) + 1)
+        prior = np.minimum(overall[batch[first]], overall[batch[second]])
+        share = (np.bincount(pair, agree)[pair] + prior) / (np.bincount(pair, known)[pair] + 1)
+        chance = np.where(known, agree, chance * share).astype(np.float32)
+    return sparse.csr_matrix((chance[chance > 0], tuple(edges[:, chance > 0])), graph.shape)
+
+
+def laplacian(graph: sparse.csr_matrix) -> sparse.csr_matrix:
+    return sparse.diags(blocks.row_sums(graph)) - graph
 
 
 def _gaps(points: np.ndarray, first: np.ndarray, second: np.ndarray, device: torch.device) -> np.ndarray:

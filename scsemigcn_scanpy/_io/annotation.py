@@ -9,6 +9,7 @@ from anndata import AnnData
 
 from .._annotate.calls import Calls
 from .._annotate.pipeline import Annotation
+from .._openset.assess import Assessment
 from . import report, slots
 from .labels import Labels
 
@@ -17,7 +18,7 @@ DOUBTFUL = 0.5
 
 
 def check_target(adata: AnnData, key: str, reads: Sequence[object], *, copy: bool) -> None:
-    columns = (f"{key}_{name}" for name in ("confidence", "novelty", "doubt", "proba"))
+    columns = (f"{key}_{name}" for name in ("confidence", "novelty", "population", "doubt", "proba"))
     slots.refuse_overwriting([key, f"X_{key}", *columns], reads)
     slots.check_target(adata, key, "scsemigcn", copy=copy)
 
@@ -49,26 +50,50 @@ def fitted_record(
 
 
 def write_calls(
-    adata: AnnData, key: str, record: Mapping[str, Any], labels: Labels, calls: Calls, doubt: np.ndarray
+    adata: AnnData,
+    key: str,
+    record: Mapping[str, Any],
+    labels: Labels,
+    calls: Calls,
+    doubt: np.ndarray,
+    genes: np.ndarray | None,
 ) -> None:
     """Store the calls. Cells with a label in `labels` keep it."""
     given = np.flatnonzero(labels.codes >= 0)
     proba = calls.proba
     proba[given] = 0
     proba[given, labels.codes[given]] = 1
-    unassigned = calls.unassigned & (labels.codes < 0) & (not record["params"]["force"])
+    known = np.where(labels.codes >= 0, 1, 1 - calls.openset.novelty)
+    unassigned = calls.openset.unassigned & (labels.codes < 0) & (not record["params"]["force"])
     if unassigned.any():
         report.warning(
-            f"{unassigned.sum()} cells are empty or unlike every labelled cell, and are left unassigned. "
-            "tl.suggest_cells picks some to label, and force=True gives them the nearest type."
+            f"{unassigned.sum()} cells are empty or unlike every labelled type, and are left unassigned. "
+            "get.unassigned describes them, tl.suggest_cells picks some to label, "
+            "and force=True gives them the nearest type."
         )
     labels.write(adata, key, np.where(unassigned, -1, proba.argmax(1)))
-    adata.obs[f"{key}_confidence"] = proba.max(1)
-    adata.obs[f"{key}_novelty"] = calls.novelty
+    adata.obs[f"{key}_confidence"] = proba.max(1) * known
+    adata.obs[f"{key}_novelty"] = calls.openset.novelty
+    table = _population_table(calls.openset, genes)
+    adata.obs[f"{key}_population"] = pd.Categorical.from_codes(
+        np.where(labels.codes < 0, calls.openset.population, -1), table.index
+    )
     adata.obs[f"{key}_doubt"] = doubt
     adata.obsm[f"{key}_proba"] = proba
     adata.obsm[f"X_{key}"] = calls.hidden
-    adata.uns[key] = {**record, "tool": "scsemigcn"}
+    adata.uns[key] = {**record, "populations": table, "tool": "scsemigcn"}
+
+
+def _population_table(openset: Assessment, genes: np.ndarray | None) -> pd.DataFrame:
+    """The genes that set each unassigned population apart, as text."""
+    lists = {"genes": openset.gained, "lacks": openset.lost}
+    columns = {
+        name: np.array(["" if genes is None else ", ".join(genes[row]) for row in rows], object)
+        for name, rows in lists.items()
+    }
+    return pd.DataFrame(
+        columns, pd.Index([f"unassigned {i + 1}" for i in range(len(openset.gained))], dtype=object)
+    )
 
 
 def read_result(adata: AnnData, key: str) -> tuple[Mapping[str, Any], pd.Index, np.ndarray]:

@@ -53,13 +53,19 @@ class Cache:
     def using(self, **arguments: Any) -> "Cache":
         return replace(self, arguments={**self.arguments, **arguments})
 
-    def get(self, depends_on: tuple[Any, ...], build: Callable[[], Entry]) -> Entry:
-        """The stored graph if it was built from the same `depends_on`, and otherwise a new one. Nothing is written."""
+    def get(
+        self, depends_on: tuple[Any, ...], build: Callable[[], Entry], labels: str | None = None
+    ) -> Entry:
+        """The stored graph if it was built from the same input, and otherwise a new one. Nothing is written.
+
+        `labels` is a digest of the labels that guide the graph, or None if any will do.
+        """
         fingerprint = digest(*depends_on)
-        if (entry := self._stored(fingerprint)) is None:
+        entry = self._stored(fingerprint) if labels in (None, self.record.get("labels")) else None
+        if entry is None:
             if self.record:
-                report.warning(
-                    f"Rebuilding the graph {self.key!r}: the cells, expression or arguments have changed."
+                report.info(
+                    f"Rebuilding the graph {self.key!r}: the cells, expression, labels or arguments have changed."
                 )
             entry = build()
         keys = {
@@ -68,7 +74,9 @@ class Cache:
             if getattr(entry, name)
         }
         about = {"tool": self.tool, "inputs": slots.params(**self.arguments), "fingerprint": fingerprint}
-        return replace(entry, record={**entry.record, **about, **keys}, key=self.key)
+        return replace(
+            entry, record={**entry.record, **about, **keys, **slots.params(labels=labels)}, key=self.key
+        )
 
     def _stored(self, fingerprint: str) -> Entry | None:
         adata, (obsp, obsm) = self.adata, (self.record.get(name, ()) for name in ("obsp", "obsm"))

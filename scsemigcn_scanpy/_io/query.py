@@ -22,6 +22,8 @@ class Matched:
 
     space: GeneSpace
     columns: np.ndarray | None
+    # The positions of those among the model's genes.
+    shared: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Query:
     source: Source
     gene_symbols: str | None
     use_rep: str | None
-    batch: np.ndarray | None
+    batch: np.ndarray
 
     @cached_property
     def expression(self) -> Expression:
@@ -84,7 +86,7 @@ def match_genes(expression: Expression, space: GeneSpace, *, any_case: bool) -> 
     space = GeneSpace(
         space.genes[shared], _comparable(expression.values, space.values), space.projection.restricted(shared)
     )
-    return Matched(space, None if len(columns) == len(names) else columns)
+    return Matched(space, None if len(columns) == len(names) else columns, shared)
 
 
 def refuse_own_scaling(expression: Expression) -> None:

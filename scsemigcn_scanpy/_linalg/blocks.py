@@ -4,7 +4,11 @@ from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import numpy as np
+import torch
 from scipy import sparse
+
+from . import csr
+from .run import CPU
 
 Block: TypeAlias = np.ndarray | sparse.csr_matrix
 
@@ -44,9 +48,26 @@ def stack(blocks: Sequence[Block]) -> Block:
     return np.vstack(blocks) if isinstance(blocks[0], np.ndarray) else sparse.vstack(blocks, format="csr")
 
 
-def log_normalise(counts: Block, total: float) -> Block:
-    """log(1 + counts scaled to `total` per cell). An empty cell stays empty."""
+def product(block: Block, dense: np.ndarray) -> np.ndarray:
+    """`block @ dense`, on all of torch's threads."""
+    return csr.product(tensor(block), torch.tensor(dense, dtype=torch.float32)).numpy()
+
+
+def tensor(block: Block) -> torch.Tensor:
+    return (
+        torch.from_numpy(np.require(block, requirements="W"))
+        if isinstance(block, np.ndarray)
+        else csr.to_torch(block, CPU)
+    )
+
+
+def normalise(counts: Block, total: float) -> Block:
+    """Counts scaled to `total` per cell. An empty cell stays empty."""
     sums = row_sums(counts)
-    scaled = scale_rows(counts, total / np.where(sums > 0, sums, 1))
+    return scale_rows(counts, total / np.where(sums > 0, sums, 1))
+
+
+def log_normalise(counts: Block, total: float) -> Block:
+    scaled = normalise(counts, total)
     np.log1p(stored(scaled), out=stored(scaled))
     return scaled

@@ -85,3 +85,9 @@ def membership(codes: np.ndarray, n_levels: int | None = None) -> sparse.csr_mat
     cells = np.flatnonzero(codes >= 0)
     shape = (codes.max() + 1 if n_levels is None else n_levels, len(codes))
     return sparse.csr_matrix((np.ones(len(cells), np.float32), (codes[cells], cells)), shape)
+
+
+def normalised(matrix: sparse.csr_matrix) -> sparse.csr_matrix:
+    """With rows that sum to 1, unless they are empty."""
+    sums = np.asarray(matrix.sum(1)).ravel()
+    return sparse.csr_matrix(sparse.diags(1 / np.where(sums > 0, sums, 1)) @ matrix)

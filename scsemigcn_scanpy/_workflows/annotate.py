@@ -15,7 +15,7 @@ from .._io.expression import Expression, Source, read_expression
 from .._io.graph_request import GraphRequest
 from . import graphs
 from .paper import log_expression
-from .reduce import Reduced, place
+from .reduce import Reduced, subjects
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def annotate(
 ) -> Annotated:
     cells, run = request.cells, request.run
     genes = _paper_input(request, settings) if settings.published else None
-    graph = graphs.similarity(request, reduced, genes)
+    graph = graphs.similarity(request, given.codes, reduced, genes)
 
     enhancement = EnhanceSettings(**request.enhancement)
     if settings.enhance and validation is not None:
@@ -46,10 +46,12 @@ def annotate(
         else (Vanilla(graph.matrix, run.device), graph.entries)
     )
 
-    space, points = graph.reduced.space, graph.reduced.points
-    uncorrected = points if cells.batch is None else place(cells, space, run)
-    problem = pipeline.Problem(points, uncorrected, given, cells.empty, genes, validation)
-    return Annotated(pipeline.annotate(problem, operator, settings, run), space, enhancement, entries)
+    problem = pipeline.Problem(
+        graph.reduced.points, subjects(cells, graph.reduced, run), given, genes, validation
+    )
+    return Annotated(
+        pipeline.annotate(problem, operator, settings, run), graph.reduced.space, enhancement, entries
+    )
 
 
 def _paper_input(request: GraphRequest, settings: Settings) -> np.ndarray:

@@ -24,7 +24,6 @@ from .._io.grasp_request import GraspRequest
 from .._io.model import convert
 from .._linalg import blocks
 from .._linalg.sampling import stratified_sample
-from .._openset.novelty import with_populations
 from .annotate import annotate
 from .reduce import Reduced, reduce
 
@@ -51,11 +50,8 @@ def decompose(request: GraspRequest, genes: int | np.ndarray, settings: Settings
         each.name: graphs.graph_name(covariates, each, swapped=settings.swap_graphs) for each in covariates
     }
     edges = {name: entry.obsp[request.slot(graph)] for name, graph in names.items()}
-    cross_batch = entry.obsp[request.slot(graphs.graph_name(covariates, *with_role(covariates, "identity")))]
 
-    fitted = fit.fit(
-        _training_cells(request, reduced.points, covariates, edges, cross_batch, genes), settings, run
-    )
+    fitted = fit.fit(_training_cells(request, reduced.points, covariates, edges, genes), settings, run)
     latents = fitted.embedder(reduced.points, run)
 
     levels = {name: labels.classes for name, labels in request.columns.labels.items()}
@@ -72,7 +68,10 @@ def attribute_graphs(request: GraspRequest) -> Entry:
 
 
 def _completed(request: GraspRequest, reduced: Reduced) -> list[Covariate]:
-    """The covariates, with the missing identities predicted. Empty and unassigned cells get -1."""
+    """The covariates, with the missing identities predicted. Empty cells get -1.
+
+    Each unassigned population is a further level, since a discriminator would scatter it among the known ones.
+    """
     covariates, empty = request.columns.covariates(), request.expression.empty
     (identity,) = with_role(covariates, "identity")
     codes = identity.codes
@@ -82,7 +81,12 @@ def _completed(request: GraspRequest, reduced: Reduced) -> list[Covariate]:
         calls = annotate(
             unstored, Supervision.from_codes(codes), PRESETS["default"], reduced=reduced
         ).result.calls
-        codes = np.where((codes >= 0) | calls.unassigned, codes, calls.proba.argmax(1))
+        population = calls.openset.population
+        codes = np.where(
+            codes >= 0,
+            codes,
+            np.where(population >= 0, identity.n_levels + population, calls.proba.argmax(1)),
+        )
     codes = np.where(empty, -1, codes)
     request.columns.refuse_confounded(identity.name, codes)
     return [replace(each, codes=codes) if each is identity else each for each in covariates]
@@ -106,20 +110,10 @@ def _training_cells(
     reduced: np.ndarray,
     covariates: list[Covariate],
     edges: dict[str, sparse.csr_matrix],
-    cross_batch: sparse.csr_matrix,
     genes: int | np.ndarray,
 ) -> TrainingCells:
     """A sample of the cells with the expression of the decoded genes. Its neighbours come from all cells."""
     expression = request.expression
-    covariates = [
-        replace(
-            each,
-            codes=with_populations(
-                each.codes, np.flatnonzero((each.codes < 0) & ~expression.empty), reduced, cross_batch
-            ),
-        )
-        for each in covariates
-    ]
     groups = np.where(expression.empty, -1, strata(covariates))
     most = int(np.clip(TRAINING_VALUES // expression.stored_per_cell, TRAINING_CELLS // 4, TRAINING_CELLS))
     chosen = stratified_sample(groups, most, request.run.random())

@@ -9,13 +9,13 @@ from .._embed.correction import correct_batches
 from .._graph import simlr
 from .._graph.enhance import Enhanced, EnhanceSettings
 from .._io import graphs
-from .._io.cache import Cache, Entry
+from .._io.cache import Cache, Entry, digest
 from .._io.expression import Expression
 from .._io.graph_request import GraphRequest
 from .._io.model import convert
 from .._linalg import csr
 from .paper import log_expression
-from .reduce import Reduced, reduce
+from .reduce import Reduced, is_sampled, reduce
 
 # The default of SIMLR's own program, which the paper used.
 PAPER_NEIGHBOURS = 10
@@ -32,20 +32,33 @@ class Similarity:
 
 
 def similarity(
-    request: GraphRequest, reduced: Reduced | None = None, genes: np.ndarray | None = None
+    request: GraphRequest,
+    codes: np.ndarray | None = None,
+    reduced: Reduced | None = None,
+    genes: np.ndarray | None = None,
 ) -> Similarity:
-    """A caller that has the `reduced` cells or the paper preset's `genes` already passes them."""
-    cache = request.simlr
-    if request.graph is not None:
-        return Similarity(
-            _corrected(request, reduced), request.graph, [], graphs.coordinates_key(cache.adata, cache.key)
+    """`codes` are the labels. A call that has none accepts a stored graph whichever labels guided it.
+
+    A caller that has the `reduced` cells or the paper preset's `genes` already passes them.
+    """
+    cache, cells, run = request.simlr, request.cells, request.run
+    codes = None if codes is None or codes.max() < 0 else codes
+
+    def corrected() -> Reduced:
+        own = reduced or reduce(cells, run, codes)
+        return (
+            own
+            if cells.batch is None
+            else replace(own, points=correct_batches(own.points, cells.batch, run, codes))
         )
+
+    if request.graph is not None:
+        return Similarity(corrected(), request.graph, [], graphs.coordinates_key(cache.adata, cache.key))
     settings = (cache.arguments[name] for name in ("preset", "n_clusters", "n_types", "n_neighbors", "rng"))
-    entry = cache.get(
-        (request.cells.fingerprint, *settings), lambda: _solve(request, _corrected(request, reduced), genes)
-    )
-    reduced = Reduced(convert.unpack_space(entry.record["space"]), entry.obsm[f"X_{cache.key}"])
-    return Similarity(reduced, entry.obsp[f"{cache.key}_connectivities"], [entry], f"X_{cache.key}")
+    labels = digest(codes) if codes is not None and (cells.batch is not None or is_sampled(cells)) else None
+    entry = cache.get((cells.fingerprint, *settings), lambda: _solve(request, corrected(), genes), labels)
+    stored = Reduced(convert.unpack_space(entry.record["space"]), entry.obsm[f"X_{cache.key}"])
+    return Similarity(stored, entry.obsp[f"{cache.key}_connectivities"], [entry], f"X_{cache.key}")
 
 
 def enhanced(
@@ -69,15 +82,6 @@ def enhanced_entry(
     return cache.get(
         (operator.links.indices, operator.links.data, *params.values()),
         lambda: graphs.neighbors_entry(cache.key, operator.pruned(settings.n_neighbors), params),
-    )
-
-
-def _corrected(request: GraphRequest, reduced: Reduced | None) -> Reduced:
-    reduced, batch = reduced or reduce(request.cells, request.run), request.cells.batch
-    return (
-        reduced
-        if batch is None
-        else replace(reduced, points=correct_batches(reduced.points, batch, request.run))
     )
 
 

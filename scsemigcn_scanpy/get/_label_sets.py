@@ -26,8 +26,9 @@ def label_sets(adata: AnnData, coverage: float = 0.9, *, key: str = "scsemigcn")
 
     Returns
     -------
-    A boolean table of cells by types. A set always holds the cell's call. A labelled cell has its label alone,
-    and an unassigned cell has no type.
+    A boolean table of cells by types, and a last column `"none of these"`. That is in the set if the cell's novelty is
+    above 1 - `coverage`. A set always holds the cell's call. A labelled cell has its label alone, and an unassigned
+    cell has no type.
     """
     if not 0 < coverage < 1:
         raise ValueError(f"coverage must be between 0 and 1, such as 0.9, not {coverage!r}.")
@@ -40,4 +41,10 @@ def label_sets(adata: AnnData, coverage: float = 0.9, *, key: str = "scsemigcn")
     sets = proba > 0 if threshold == 0 else proba >= threshold
     sets[np.arange(len(proba)), proba.argmax(1)] = True
     sets[slots.column(adata.obs, key).isna().to_numpy()] = False
-    return pd.DataFrame(sets, index=adata.obs_names.copy(), columns=classes)
+    novelty, doubt = (slots.column(adata.obs, f"{key}_{name}").to_numpy() for name in ("novelty", "doubt"))
+    none = ((novelty > 1 - coverage) & np.isnan(doubt)) | ~sets.any(1)
+    return pd.DataFrame(
+        np.column_stack([sets, none]),
+        adata.obs_names.copy(),
+        pd.Index([*classes, "none of these"], dtype=object),
+    )

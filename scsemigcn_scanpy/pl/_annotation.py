@@ -1,4 +1,4 @@
-"""Given labels, calls and confidence, side by side."""
+"""Given labels, calls, confidence and novelty, side by side."""
 
 import numpy as np
 from anndata import AnnData
@@ -20,10 +20,10 @@ def annotation(
     ax: Where = None,
     show: bool | None = None,
 ) -> Axes | list[Axes] | None:
-    """Draw the given labels, the calls and their confidence.
+    """Draw the given labels, the calls, their confidence, and the chance that a cell is of no known type.
 
     Doubtful labels have a ring, and unassigned cells are black crosses. Cells from `tl.map_query` have no
-    given labels, and so only the last two panels.
+    given labels, and so only the last three panels.
 
     Parameters
     ----------
@@ -47,8 +47,8 @@ def annotation(
     """
     mapped = bool(read_result(adata, key)[0]["params"].get("mapped"))
     calls, colors = _cells.categories(adata, key)
-    confidence, doubt = (
-        slots.column(adata.obs, f"{key}_{name}").to_numpy() for name in ("confidence", "doubt")
+    confidence, novelty, doubt = (
+        slots.column(adata.obs, f"{key}_{name}").to_numpy() for name in ("confidence", "novelty", "doubt")
     )
     xy, color, size = (
         _coordinates(adata, basis, key),
@@ -58,9 +58,9 @@ def annotation(
     # The doubt marks the cells that had a label at the time, whatever has become of the label column since.
     given, doubtful, called = ~np.isnan(doubt), doubt > DOUBTFUL, calls.codes >= 0
 
-    panels = Panels(ax, 2 if mapped else 3)
+    panels = Panels(ax, 3 if mapped else 4, None if mapped else 2)
     _cells.bare(panels.axes)
-    *_, calls_ax, confidence_ax = panels.axes
+    *_, calls_ax, confidence_ax, novelty_ax = panels.axes
     legend = _cells.keys(calls, colors)
     if not mapped:
         given_ax, given_size = panels.axes[0], max(size, _cells.dot_size(4 * given.sum()))
@@ -89,6 +89,8 @@ def annotation(
         confidence_ax, _cells.scatter(confidence_ax, xy[called], confidence[called], size, vmin=0, vmax=1)
     )
     confidence_ax.set_title("Confidence")
+    add_colorbar(novelty_ax, _cells.scatter(novelty_ax, xy, novelty, size, vmin=0, vmax=1, cmap="plasma"))
+    novelty_ax.set_title("Novelty")
     return panels.finish(show)
 
 

@@ -10,6 +10,7 @@ from .._io import arguments, runtime, slots
 from .._io.cache import Cache
 from .._io.graph_request import SIMLR_ARGUMENTS, read_simlr_request
 from .._io.graphs import SIMLR
+from .._io.labels import Unlabeled, read_labels
 from .._workflows.graphs import similarity
 
 
@@ -21,6 +22,8 @@ def simlr_similarity(
     n_neighbors: int | None = None,
     preset: Literal["default", "paper"] = "default",
     batch_key: str | None = None,
+    label_key: str | None = None,
+    unlabeled: Unlabeled = None,
     use_rep: str | None = None,
     layer: str | None = None,
     use_raw: bool = False,
@@ -50,6 +53,9 @@ def simlr_similarity(
         `batch_key` or `use_rep`, it compares the cells on the log expression of all genes.
     batch_key
         A column of `obs` with batches. Their differences are removed before the similarity is learned.
+    label_key, unlabeled
+        As in `tl.scsemigcn`. Labels guide the batch correction, and the sample of large data. A later call with
+        other labels then rebuilds the graph.
     use_rep
         A key of `obsm` to use in place of the expression.
     layer, use_raw, mask_var
@@ -84,6 +90,7 @@ def simlr_similarity(
     n_neighbors = None if n_neighbors is None else arguments.count("n_neighbors", n_neighbors)
     if n_clusters is not None and n_clusters > adata.n_obs:
         raise ValueError(f"n_clusters is {n_clusters}, and adata has only {adata.n_obs} cells.")
+    codes = None if label_key is None else read_labels(adata, label_key, unlabeled, min_classes=0).codes
     cache = Cache(adata, key_added, SIMLR, SIMLR_ARGUMENTS).using(
         n_clusters=n_clusters,
         n_neighbors=n_neighbors,
@@ -96,7 +103,7 @@ def simlr_similarity(
         values=values,
         rng=rng,
     )
-    (graph,) = similarity(read_simlr_request(cache, device)).entries
+    (graph,) = similarity(read_simlr_request(cache, device), codes).entries
 
     adata = slots.target(adata, copy=copy)
     graph.write(adata)

@@ -20,6 +20,7 @@ def map_query(
     reference: AnnData,
     *,
     batch_key: str | None = None,
+    align: bool = True,
     force: bool = False,
     gene_symbols: str | None = None,
     annotation_key: str = "scsemigcn",
@@ -35,7 +36,8 @@ def map_query(
 ) -> AnnData | None:
     """Label and embed new cells with a fitted reference, without training.
 
-    The query is read in chunks. Unless `batch_key` is given, each cell's result depends on that cell alone.
+    The query is read in chunks. It is aligned to the reference as a new sample, and its populations are tested
+    against the reference's types, so a cell's call can depend on the other cells. One cell alone works too.
 
     Parameters
     ----------
@@ -44,8 +46,9 @@ def map_query(
     reference
         An AnnData that `tl.scsemigcn`, `tl.grasp` or both were run on, or its `get.model`.
     batch_key
-        A column of `query.obs` with batches. Each is aligned to the reference before it is labelled.
-        Pass it for a new sample or technology, even if the column holds one value.
+        A column of `query.obs` with batches, each of which is aligned by itself. By default the query is one.
+    align
+        Whether to align the query to the reference before it is labelled.
     force
         Whether to label every cell, even one that is unlike the reference's labelled types.
     gene_symbols
@@ -78,20 +81,22 @@ def map_query(
     if query is reference and key_added is None and not copy:
         raise ValueError("The query is the reference, whose results would be replaced. Pass key_added.")
     run, source = runtime.read_run(rng, device), Source(layer, use_raw, None, values)
-    batch = None if batch_key is None else read_batches(query, batch_key).codes
+    batch = np.zeros(query.n_obs, np.int64) if batch_key is None else read_batches(query, batch_key).codes
     labels = unpack_labels(annotated["model"], query.n_obs) if annotated else None
 
     cells = Query(query, source, gene_symbols, use_rep, batch)
-    calls, latents = workflow.map_query(cells, annotated.get("model"), grasp.get("model"), run)
+    mapped = workflow.map_query(cells, annotated.get("model"), grasp.get("model"), run, align=align)
 
     params = slots.params(**source.params(), gene_symbols=gene_symbols, mapped=True)
     query = slots.target(query, copy=copy)
-    if calls is not None and labels is not None:
-        own = slots.params(batch_key=batch_key, use_rep=use_rep, force=force, rng=run.seed)
+    if mapped.calls is not None and labels is not None:
+        own = slots.params(batch_key=batch_key, use_rep=use_rep, align=align, force=force, rng=run.seed)
         doubt = np.full(query.n_obs, np.nan, np.float32)
-        annotation.write_calls(query, key, {**annotated, "params": params | own}, labels, calls, doubt)
-    if latents is not None:
+        annotation.write_calls(
+            query, key, {**annotated, "params": params | own}, labels, mapped.calls, doubt, mapped.genes
+        )
+    if mapped.latents is not None:
         kept = {name: value for name, value in grasp["params"].items() if name not in vars(source)}
         record = {**grasp, "params": kept | params | slots.params(prefix=key_added)}
-        write_latents(query, grasp_key if key_added is None else f"{key_added}_grasp", record, latents)
+        write_latents(query, grasp_key if key_added is None else f"{key_added}_grasp", record, mapped.latents)
     return query if copy else None

@@ -78,7 +78,7 @@ def pseudo_label(
     )
     request.refuse_key(key_added)
 
-    operator, entries = graphs.enhanced(request, graphs.similarity(request))
+    operator, entries = graphs.enhanced(request, graphs.similarity(request, labels.codes))
     codes = np.where(request.cells.empty, labels.codes, vote(operator, labels.codes, k))
     if (codes < 0).any():
         report.warning(

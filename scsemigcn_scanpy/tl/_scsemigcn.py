@@ -96,11 +96,13 @@ def scsemigcn(
     `obs["scsemigcn_confidence"]`
         The chance that the call is right; 1 for a given label.
     `obs["scsemigcn_novelty"]`
-        From 0, among labelled cells, to 1, far from all of them.
+        The chance that the cell is of no labelled type.
+    `obs["scsemigcn_population"]`
+        For cells that are likelier than not to be so, their population in `get.unassigned`.
     `obs["scsemigcn_doubt"]`
         For labelled cells, the chance that the label is wrong.
     `obsm["scsemigcn_proba"]`
-        The probability of each of `uns["scsemigcn"]["classes"]`.
+        The probability of each of `uns["scsemigcn"]["classes"]`, if the cell is of one of them.
     `obsm["X_scsemigcn"]`
         The GCN's hidden layer.
     `uns["scsemigcn"]`
@@ -142,5 +144,13 @@ def scsemigcn(
     adata = slots.target(adata, copy=copy)
     for graph in done.graphs:
         graph.write(adata)
-    annotation.write_calls(adata, key_added, record, labels, done.result.calls, done.result.doubt)
+    annotation.write_calls(
+        adata,
+        key_added,
+        record,
+        labels,
+        done.result.calls,
+        done.result.doubt,
+        getattr(done.space, "genes", None),
+    )
     return adata if copy else None

@@ -10,6 +10,7 @@ from .._io.graph_request import read_request
 from .._io.inherit import INHERIT, Inherit
 from .._io.labels import Unlabeled, read_labels
 from .._workflows import graphs
+from .._workflows.reduce import subjects
 
 
 @runtime.clear_memory_errors()
@@ -84,9 +85,16 @@ def suggest_cells(
     if n > free:
         raise ValueError(f"n is {n}, and only {free} cells with expression are unlabelled. Ask for fewer.")
 
-    similarity = graphs.similarity(request)
+    similarity = graphs.similarity(request, codes)
     operator, entries = graphs.enhanced(request, similarity)
-    picked = suggest(similarity.reduced.points, codes, request.cells.empty, operator, n, request.run)
+    picked = suggest(
+        similarity.reduced.points,
+        codes,
+        subjects(request.cells, similarity.reduced, request.run),
+        operator,
+        n,
+        request.run,
+    )
 
     adata = slots.target(adata, copy=copy)
     for graph in entries:

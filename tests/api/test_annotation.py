@@ -33,7 +33,8 @@ def test_slots(fitted, simulated, assert_same):
     np.testing.assert_array_equal(
         fitted.uns["scsemigcn"]["classes"][proba.argmax(1)], fitted.obs["scsemigcn"]
     )
-    np.testing.assert_array_equal(fitted.obs["scsemigcn_confidence"], proba.max(1))
+    known = np.where(given, 1, 1 - fitted.obs["scsemigcn_novelty"])
+    np.testing.assert_allclose(fitted.obs["scsemigcn_confidence"], proba.max(1) * known, rtol=1e-6)
     assert fitted.obs["scsemigcn_novelty"].between(0, 1).all()
     assert fitted.obs["scsemigcn_doubt"].notna().equals(given)
     assert len(fitted.obsm["X_scsemigcn"]) == 300
@@ -103,7 +104,7 @@ def test_confidence_is_calibrated_and_sets_cover(overlapping):
 
 
 def test_sets_widen_when_labels_are_too_few(fitted):
-    sizes, given = sg.get.label_sets(fitted, 0.99).sum(axis=1), fitted.obs["label"].notna()
+    sizes, given = sg.get.label_sets(fitted, 0.99).iloc[:, :-1].sum(axis=1), fitted.obs["label"].notna()
     assert (sizes[~given] == 4).all()
     assert (sizes[given] == 1).all()
 
@@ -116,7 +117,9 @@ def test_unlabelled_population_is_unassigned_and_suggested_first(cells, log):
     assert unassigned[~missing].mean() < 0.01
     assert f"{unassigned.sum()} cells are empty or unlike" in log()
     assert roc_auc_score(missing, cells.obs["scsemigcn_novelty"]) > 0.99
-    assert not sg.get.label_sets(cells)[missing].any(axis=None)
+    sets = sg.get.label_sets(cells)
+    assert not sets[missing].iloc[:, :-1].any(axis=None)
+    assert (sets["none of these"] == missing).mean() > 0.99
     sg.tl.suggest_cells(cells, 3, "label")
     assert cells.obs["cell_type"][cells.uns["suggested"]["cells"][0]] == "type_0"
     sg.tl.scsemigcn(cells, "label", force=True)
@@ -227,7 +230,7 @@ def test_renamed_calls_are_followed_and_foreign_ones_refused(annotated):
     mixed = annotated.copy()
     for key in ("cell_type", "scsemigcn"):
         annotated.obs[key] = annotated.obs[key].cat.rename_categories(list("dcba"))
-    assert list(sg.get.label_sets(annotated)) == list("dcba")
+    assert list(sg.get.label_sets(annotated)) == [*"dcba", "none of these"]
     assert sg.metrics.annotation(annotated, "cell_type").auc > 0.99
     mixed.obsm["scsemigcn_proba"][:150] = mixed.obsm["scsemigcn_proba"][:150, ::-1]
     with pytest.raises(ValueError, match="no longer agrees"):

@@ -1,7 +1,5 @@
 """The stored graphs: scanpy takes them, later steps reuse them, and they are never stale."""
 
-from functools import partial
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -38,7 +36,9 @@ def test_scanpy_takes_the_graph(annotated, key):
 
 def test_every_step_survives_a_round_trip(cells, reloaded, assert_same, solves):
     steps = [
-        lambda adata: sg.pp.simlr_similarity(adata, mask_var=np.arange(200) > 5, batch_key="batch"),
+        lambda adata: sg.pp.simlr_similarity(
+            adata, mask_var=np.arange(200) > 5, batch_key="batch", label_key="label"
+        ),
         sg.pp.network_enhance,
         lambda adata: sg.tl.suggest_cells(adata, 5),
         lambda adata: sg.tl.pseudo_label(adata, "label"),
@@ -63,7 +63,7 @@ def test_steps_give_what_one_call_gives(cells, fitted, assert_same):
 
 def test_choices_made_in_pp_hold_and_survive_a_rebuild(cells, solves):
     cells.layers["counts"], cells.X = cells.X, None
-    sg.pp.simlr_similarity(cells, 6, layer="counts", batch_key="batch", rng=3)
+    sg.pp.simlr_similarity(cells, 6, layer="counts", batch_key="batch", label_key="label", rng=3)
     sg.pp.network_enhance(cells, alpha=0.3, n_neighbors=9)
     for adata, expected in ((cells, 1), (cells[:200].copy(), 2)):
         sg.tl.scsemigcn(adata, "label")
@@ -102,12 +102,14 @@ def test_a_rebuild_is_announced(annotated, log):
     assert "Rebuilding the graph 'simlr'" in log()
 
 
-def test_label_run_and_ask_again_solves_once(cells, solves):
-    sg.tl.scsemigcn(cells, "label", batch_key="batch")
+@pytest.mark.parametrize(("batch_key", "expected"), [(None, 1), ("batch", 2)])
+def test_new_labels_rebuild_the_graph_only_where_they_guide_it(cells, solves, batch_key, expected):
+    sg.tl.scsemigcn(cells, "label", batch_key=batch_key)
     sg.tl.suggest_cells(cells, 3, "label")
+    sg.pp.network_enhance(cells)
     cells.obs["label"] = cells.obs["label"].where(~cells.obs["suggested"], cells.obs["cell_type"])
-    sg.tl.scsemigcn(cells, "label", batch_key="batch")
-    assert len(solves) == 1
+    sg.tl.scsemigcn(cells, "label")
+    assert len(solves) == expected
 
 
 @pytest.mark.parametrize("enhanced_first", [False, True])
@@ -131,13 +133,13 @@ def test_graphs_under_other_keys_are_reused(cells, solves):
     assert cells.uns["c"]["params"]["alpha"] == 0.7
 
 
-@pytest.mark.parametrize("first", [sg.pp.simlr_similarity, partial(sg.tl.scsemigcn, label_key="label")])
+@pytest.mark.parametrize("first", [sg.pp.simlr_similarity, sg.tl.scsemigcn])
 def test_an_argument_that_is_left_out_is_inherited_and_none_undoes_it(
     cells, fitted, assert_same, solves, first
 ):
     cells.layers["counts"] = cells.X
     chosen = {"layer": "counts", "batch_key": "batch", "mask_var": np.arange(200) < 150}
-    first(cells, **chosen)
+    first(cells, label_key="label", **chosen)
     sg.tl.scsemigcn(cells, "label")
     assert_same({name: cells.uns["scsemigcn"]["params"][name] for name in chosen}, chosen)
     assert len(solves) == 1

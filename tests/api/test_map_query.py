@@ -43,7 +43,7 @@ def test_a_saved_model_labels_and_embeds_like_its_reference(halves, model, query
     assert model.n_obs == 0
     assert sg.metrics.annotation(mapped, "cell_type").accuracy > 0.97
     assert_same(reloaded(mapped).obsm, sg.tl.map_query(query, halves[0], copy=True).obsm)
-    assert sg.get.label_sets(mapped).shape == (100, 4)
+    assert sg.get.label_sets(mapped).shape == (100, 5)
     assert len(sg.get.expression(mapped, batch="batch_0")) == 100
 
 
@@ -53,11 +53,11 @@ def test_reference_cells_get_their_own_latents_back(halves, simulated):
     assert set(mapped.uns) == {"new", "new_grasp"}
 
 
-def test_chunks_and_company_do_not_matter(model, query, monkeypatch):
-    whole = sg.tl.map_query(query, model, copy=True)
+def test_without_alignment_chunks_and_company_do_not_matter(model, query, monkeypatch):
+    whole = sg.tl.map_query(query, model, align=False, copy=True)
     monkeypatch.setattr(chunks, "CHUNK_VALUES", 7 * 200)
     for cells in (slice(None), slice(5, 6)):
-        part = sg.tl.map_query(query[cells], model, copy=True)
+        part = sg.tl.map_query(query[cells], model, align=False, copy=True)
         for key, values in part.obsm.items():
             np.testing.assert_allclose(values, whole.obsm[key][cells], atol=1e-3)
 
@@ -122,7 +122,7 @@ def test_known_and_new_batches():
     )
     new, later = (adata.obs["batch"] == "batch_2").to_numpy(), np.arange(1200) >= 900
     reference = sg.tl.scsemigcn(adata[~new & ~later], "label", batch_key="batch", copy=True)
-    for cells, options in ((later & ~new, {}), (new, {"batch_key": "batch"})):
+    for cells, options in ((later & ~new, {}), (new, {}), (later, {"batch_key": "batch"})):
         mapped = sg.tl.map_query(adata[cells], reference, copy=True, **options)
         assert sg.metrics.annotation(mapped, "cell_type").accuracy > 0.97
 
@@ -153,6 +153,5 @@ def test_a_query_scaled_by_itself_is_refused(simulated):
 @pytest.mark.parametrize("name", ["type_1", "type_2"])
 def test_a_sorted_sample_keeps_its_type(model, query, name):
     query = query[query.obs["cell_type"] == name].copy()
-    query.obs["sample"] = "sorted"
-    sg.tl.map_query(query, model, batch_key="sample")
+    sg.tl.map_query(query, model)
     assert (query.obs["scsemigcn"] == name).mean() > 0.9

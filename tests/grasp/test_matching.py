@@ -3,12 +3,10 @@
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import sparse
 
 from scsemigcn_scanpy._grasp import covariates as design
 from scsemigcn_scanpy._grasp.matching import apply_matching, fit_matching
 from scsemigcn_scanpy._grasp.moments import transport
-from scsemigcn_scanpy._openset.novelty import with_populations
 
 quick = settings(max_examples=15, derandomize=True, deadline=None, database=None)
 randoms = st.integers(0, 2**16).map(np.random.default_rng)
@@ -67,12 +65,3 @@ def test_joint_codes_are_equal_exactly_where_all_codes_are(random):
     codes = random.integers(-1, 3, (3, 30))
     joint = design.joint(*codes)
     np.testing.assert_array_equal(joint[:, None] == joint, (codes[:, :, None] == codes[:, None]).all(0))
-
-
-def test_unplaced_populations_get_codes_of_their_own_and_are_joined_across_batches():
-    cluster = np.repeat([0, 1, 2, 3, 4], [11, 11, 11, 11, 2])
-    points = (np.random.default_rng(0).normal(size=(46, 5)) + 50 * np.eye(5)[cluster]).astype(np.float32)
-    group = np.where(cluster == 0, 0, -1)
-    counterparts = sparse.csr_matrix(([1.0, 1.0], ([11, 22], [22, 11])), (46, 46))
-    extended = with_populations(group, np.flatnonzero(group < 0), points, counterparts)
-    np.testing.assert_array_equal(extended, np.array([0, 1, 1, 2, -1])[cluster])

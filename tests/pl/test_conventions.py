@@ -62,5 +62,5 @@ def test_without_results_the_error_leaves_no_figure(plot, drawn):
 
 
 def test_the_wrong_number_of_axes_is_refused(drawn):
-    with pytest.raises(ValueError, match=r"3 panel.* 2 axes"):
+    with pytest.raises(ValueError, match=r"4 panel.* 2 axes"):
         sg.pl.annotation(drawn, ax=plt.subplots(2)[1])

@@ -26,7 +26,7 @@ def legend(ax):
 
 
 def test_annotation_marks_given_doubtful_and_unassigned_cells(drawn):
-    given, calls, confidence = sg.pl.annotation(drawn, show=False)
+    given, calls, confidence, novelty = sg.pl.annotation(drawn, show=False)
     obs, colors = drawn.obs, np.array(drawn.uns["label_colors"])
     for collection, key in ((given.collections[1], "label"), (calls.collections[0], "scsemigcn")):
         expected = zip(places(drawn, obs[key].notna()), colors[obs[key].dropna().cat.codes], strict=True)
@@ -37,13 +37,15 @@ def test_annotation_marks_given_doubtful_and_unassigned_cells(drawn):
     called, shaded = obs["scsemigcn"].notna(), confidence.collections[1]
     expected = zip(places(drawn, called), obs["scsemigcn_confidence"][called], strict=True)
     assert dots(shaded, shaded.get_array()) == dict(expected)
+    expected = zip(places(drawn, called | ~called), obs["scsemigcn_novelty"], strict=True)
+    assert dots(novelty.collections[0], novelty.collections[0].get_array()) == dict(expected)
 
 
 def test_mapped_cells_have_no_panel_of_given_labels(drawn):
     query = anndata.AnnData(drawn.X, var=drawn.var, obsm={"mine": drawn.obsm["X_umap"]})
     sg.tl.map_query(query, sg.get.model(drawn))
     titles = [ax.get_title() for ax in sg.pl.annotation(query, "mine", show=False)]
-    assert titles == ["Calls for 150 cells", "Confidence"]
+    assert titles == ["Calls for 150 cells", "Confidence", "Novelty"]
 
 
 @pytest.mark.parametrize("n_types", [3, 15, 25, 30])

@@ -17,6 +17,7 @@ from ..._graph.landmarks import Landmarks
 from ..._grasp.model import Embedder, Generator
 from ..._grasp.network import Decoder, Encoder, seeded
 from ..._linalg.run import Run
+from ..._openset.profiles import Profiles
 from ..labels import Labels
 from .layout import FORMAT, names, pack, unpack
 
@@ -34,6 +35,10 @@ def pack_space(space: Space) -> dict[str, Any]:
 def unpack_space(model: Model) -> Space:
     if "coordinate_space" in model:
         return CoordinateSpace(**unpack(model, "coordinate_space"))
+    return unpack_gene_space(model)
+
+
+def unpack_gene_space(model: Model) -> GeneSpace:
     part = unpack(model, "gene_space")
     return GeneSpace(
         part["genes"], Values(**_under(part, "values")), Projection(**_under(part, "projection"))
@@ -44,6 +49,7 @@ def pack_annotation(space: Space, labels: Labels, classifier: Classifier) -> dic
     model = pack_space(space) | pack("labels", labels) | pack("features", classifier.gcn)
     for layer in classifier.gcn.children():
         model |= pack(f"layer.{layer.name}", layer)
+    model |= pack("gene_profiles" if isinstance(space, GeneSpace) else "axis_profiles", classifier.types)
     return model | _pack_landmarks(classifier.landmarks) | pack("classifier", classifier)
 
 
@@ -57,7 +63,8 @@ def unpack_classifier(model: Model, run: Run) -> Classifier:
     }
     refinement = layer("refinement") if "layer.refinement" in model else None
     gcn = GCN(refinement, layer("hidden"), layer("output"), **features).requires_grad_(False)
-    return Classifier(gcn, _unpack_landmarks(model), **unpack(model, "classifier"))
+    types = Profiles(**unpack(model, "axis_profiles" if "axis_profiles" in model else "gene_profiles"))
+    return Classifier(gcn, _unpack_landmarks(model), types=types, **unpack(model, "classifier"))
 
 
 def unpack_labels(model: Model, n_cells: int) -> Labels:

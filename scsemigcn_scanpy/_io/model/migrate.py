@@ -93,8 +93,17 @@ def _annotation(old: Mapping[str, Any]) -> dict[str, Any]:
             for name, (w, b) in layers.items()
         },
         **_landmarks(anchors["points"], messages, 8),
-        "classifier": {"uncorrected": old["uncorrected"], "novelty": anchors["traits"]},
+        "classifier": {"uncorrected": old["uncorrected"]},
+        "axis_profiles": _axis_profiles(anchors, messages["output"]),
     }
+
+
+def _axis_profiles(anchors: Mapping[str, np.ndarray], scores: np.ndarray) -> dict[str, np.ndarray]:
+    """These models kept no expression by type, so a type is known by the anchors that got most of its messages."""
+    points, assigned = np.hstack([anchors["points"], -anchors["points"]]), anchors["traits"][:, 2] < 0.5
+    members = ((scores == scores.max(1, keepdims=True)) & assigned[:, None]) | (scores == scores.max(0))
+    mean = (members / members.sum(0)).T @ points
+    return {"mean": mean.astype(np.float32), "error": np.zeros_like(mean, np.float32)}
 
 
 def _grasp(old: Mapping[str, Any]) -> dict[str, Any]:

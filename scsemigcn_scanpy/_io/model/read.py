@@ -14,7 +14,9 @@ def read_model(adata: AnnData, key: str, tool: str) -> dict[str, Any]:
     model = migrate.model(record["model"]) if "format" in record.get("model", {}) else {}
     if {"scsemigcn": "labels", "grasp": "grasp"}[tool] not in model:
         raise ValueError(f"uns[{key!r}] holds no model. Run tl.{tool} with the default preset.")
-    return {name: value for name, value in record.items() if name != "doubtful"} | {"model": model}
+    return {name: value for name, value in record.items() if name not in ("doubtful", "populations")} | {
+        "model": model
+    }
 
 
 def read_models(adata: AnnData, annotation_key: str, grasp_key: str) -> list[dict[str, Any]]:

@@ -1,0 +1,99 @@
+"""The open-set model: the chance that a population is of no known type.
+
+It can be so in four ways, each a logistic regression:
+
+distinct     It differs from its type by more than the batch explains.
+foreign      Even the best populations of its batch lack their markers.
+collapsed    Distinct populations of its batch share a name, and are unlike that type.
+passed_over  It is a close relative, and got no labels while the rest of its batch got many.
+
+`python -m benchmarks.openset` fits the weights to trials in which types were left out, and
+ docs/unknown-types.md has their error rates.
+"""
+
+from typing import TypeAlias
+
+import numpy as np
+from scipy.special import expit
+
+from .labels import LabelCounts
+from .markers import PRIOR_TYPES, Markers
+from .populations import Populations
+
+Evidence: TypeAlias = dict[str, np.ndarray]
+Weights: TypeAlias = dict[str, dict[str, float]]
+
+# By the kind of features: genes, or the axes of `use_rep`, which differ more inside a type.
+WEIGHTS: dict[str, Weights] = {
+    "genes": {
+        "distinct": {
+            "one": -4.2,
+            "lost": 6.6,
+            "mismatch": 5.5,
+            "lost_beyond_best": 6.4,
+            "lost_beyond_touching": -12.3,
+            "lost_by_others": -18.6,
+            "few_labels": -4.1,
+            "few_cells": -1.9,
+        },
+        "foreign": {"one": -13.0, "lost_by_best": 18.0, "few_cells": -5.0},
+        "collapsed": {"one": -17.9, "split_and_unlike": 29.1},
+        "passed_over": {"one": -5.7, "many_labels": 4.8},
+    },
+    "axes": {
+        "distinct": {
+            "one": -2.9,
+            "lost": 8.3,
+            "mismatch": 1.5,
+            "lost_beyond_best": 4.4,
+            "lost_beyond_touching": -9.1,
+            "lost_by_others": -11.4,
+            "few_labels": -2.1,
+            "few_cells": -1.4,
+        },
+        "foreign": {"one": -10.3, "lost_by_best": 14.0, "few_cells": -0.8},
+        "collapsed": {"one": -7.2, "split_and_unlike": 14.9},
+        "passed_over": {"one": -6.1, "many_labels": 5.7},
+    },
+}
+# What the other types of a batch are taken to lose of their markers, if it has none.
+USUAL_LOSS = 0.25
+# A smaller population is no yardstick for others.
+YARDSTICK_CELLS = 10
+
+
+def gather_evidence(
+    populations: Populations, markers: Markers, labels: LabelCounts, touches: np.ndarray
+) -> Evidence:
+    lost, sizes, own = markers.lost, populations.sizes, np.eye(len(markers.lost), dtype=bool)
+    overlap = populations.batches @ populations.batches.T
+    together = overlap > 0.2 * overlap.diagonal()[:, None]
+    rivals = own | (together & populations.same_call & (sizes >= YARDSTICK_CELLS))
+    split = (rivals * sizes * markers.distances).sum(1) / (rivals @ sizes)
+    order = np.argsort(lost)
+    cells = (together * sizes)[:, order].cumsum(1)
+    return {
+        "one": np.ones(len(lost)),
+        "lost": lost,
+        "mismatch": markers.mismatch,
+        "lost_beyond_best": lost - np.where(rivals, lost, 1).min(1),
+        # A gradient that leads to a better fit is variation inside the type.
+        "lost_beyond_touching": lost - np.where(own | (rivals & touches), lost, 1).min(1),
+        # Whether the cells of the batch that share a name are distinct populations, and not like their types either.
+        "split_and_unlike": together * sizes @ (split * markers.mismatch) / (together @ sizes),
+        "lost_by_others": (markers.others @ lost + PRIOR_TYPES * USUAL_LOSS)
+        / (markers.others.sum(1) + PRIOR_TYPES),
+        # The lower quartile over the cells of its batch.
+        "lost_by_best": lost[order][(cells < cells[:, -1:] / 4).sum(1)],
+        "few_cells": 1 / sizes,
+        # Where few labels were to be expected, having none means little.
+        "few_labels": labels.reached * 3 / (3 + labels.expected),
+        "many_labels": labels.expected / (20 + labels.expected),
+        # A known type is as likely to be labelled in this population as not.
+        "support": np.logaddexp(labels.support, 0),
+    }
+
+
+def chance_unknown(evidence: Evidence, weights: Weights) -> np.ndarray:
+    odds = [sum(weight * evidence[name] for name, weight in way.items()) for way in weights.values()]
+    return 1 - np.prod(expit(evidence["support"] - np.array(odds)), axis=0)
