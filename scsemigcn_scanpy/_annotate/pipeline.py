@@ -71,7 +71,9 @@ def annotate(problem: Problem, operator: Operator, settings: Settings, run: Run)
     openset = assess(problem.cells, problem.points, called, given.codes, run)
 
     landmarks = Landmarks(problem.points[cells], graph.messages, LANDMARK_NEIGHBOURS)
-    classifier = Classifier(gcn, landmarks, problem.cells.points[cells], openset.types)
+    classifier = Classifier(
+        gcn, landmarks, problem.cells.points[cells], openset.novelty[cells], openset.types
+    )
     doubt, likeliest = _doubt(given, rows, pseudo.validation, proba)
     # A few odd labels in a population of no known type agree only with each other.
     doubt = np.maximum(doubt, openset.novelty)

@@ -9,7 +9,7 @@ from .._graph.landmarks import LandmarkGraph, Landmarks
 from .._linalg import csr
 from .._linalg.neighbours import nearest
 from .._linalg.run import Run
-from .._openset.assess import Subjects, assess
+from .._openset.assess import Reference, Subjects, assess
 from .._openset.profiles import Profiles
 from .calls import Calls
 from .gcn import GCN
@@ -20,8 +20,9 @@ from .teacher import probabilities
 class Classifier:
     gcn: GCN
     landmarks: Landmarks
-    # Where the landmarks were before batch correction.
+    # Where the landmarks were before batch correction, and their chance of being of no known type.
     uncorrected: np.ndarray
+    novelty: np.ndarray
     types: Profiles
 
     def __call__(self, points: np.ndarray, cells: Subjects, run: Run, *, align: bool) -> Calls:
@@ -34,10 +35,11 @@ class Classifier:
             # Each cell moves as its nearest landmarks do, from where they are now to where the network knows them.
             index, _ = nearest(start, points, self.landmarks.n_neighbors, run.device)
             points = points + csr.averaging(index, len(end)) @ (end - start)
-        hidden, scores = self.gcn(run.tensor(points), LandmarkGraph(self.landmarks, points, run))
-        proba = probabilities(scores).cpu().numpy()
-        return Calls(
-            proba,
-            hidden.cpu().numpy(),
-            assess(cells, np.hstack([points, cells.points]), proba.argmax(1), self.types, run),
+        graph = LandmarkGraph(self.landmarks, points, run)
+        hidden, scores = self.gcn(run.tensor(points), graph)
+        proba, reference = (
+            probabilities(scores).cpu().numpy(),
+            Reference(self.types, graph.weights @ self.novelty),
         )
+        openset = assess(cells, np.hstack([points, cells.points]), proba.argmax(1), reference, run)
+        return Calls(proba, hidden.cpu().numpy(), openset)

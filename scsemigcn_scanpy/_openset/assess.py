@@ -14,7 +14,7 @@ from .markers import compare_markers
 from .populations import Populations, find_populations, join_populations, touching
 from .profiles import Profiles, Sample
 
-SAMPLE = 6000
+SAMPLE = 5000
 GENES = 10
 
 
@@ -45,31 +45,38 @@ class Assessment:
         return self.novelty > 0.5
 
 
-def assess(
-    subjects: Subjects, corrected: np.ndarray, calls: np.ndarray, known: np.ndarray | Profiles, run: Run
-) -> Assessment:
-    """`known` is the cells' labels, with -1 for none, or the profiles of a reference's types."""
-    codes, n_classes = (
-        (np.full(len(calls), -1), len(known.mean))
-        if isinstance(known, Profiles)
-        else (known, known.max() + 1)
-    )
-    found, reached = np.full(len(calls), -1), np.isin(subjects.batch, subjects.batch[codes >= 0])
-    # Batches without labels are clustered by themselves, as a query is.
-    for cells in (np.flatnonzero(part & ~subjects.empty) for part in (reached, ~reached)):
-        found[cells] = found.max() + 1 + find_populations(subjects.points[cells], calls[cells], run)
-    populations = Populations.of(found, calls, n_classes, subjects.batch)
-    labels = count_labels(populations, codes >= 0, subjects.batch)
-    members = type_members(populations, labels, calls, codes)
+@dataclass(frozen=True)
+class Reference:
+    """What a fitted model knows, for cells that have no labels."""
 
+    types: Profiles
+    # For each new cell, the novelty of the fitted cells that it is nearest to.
+    novelty: np.ndarray
+
+
+def assess(
+    subjects: Subjects, corrected: np.ndarray, calls: np.ndarray, known: np.ndarray | Reference, run: Run
+) -> Assessment:
+    """`known` is the cells' labels, with -1 for none, or a reference."""
+    codes = np.full(len(calls), -1) if isinstance(known, Reference) else known
+    n_classes = len(known.types.mean) if isinstance(known, Reference) else known.max() + 1
+    found = _cluster(subjects, calls, codes >= 0, run)
+    populations = Populations.of(found, calls, n_classes, subjects.batch)
+    labels, touches = (
+        count_labels(populations, codes >= 0, subjects.batch),
+        touching(corrected, populations, run),
+    )
+
+    members = type_members(populations, labels, calls, codes)
     strata = np.where(found < 0, -1, np.where(members >= 0, members, n_classes + found))
     sample = subjects.read(stratified_sample(strata, SAMPLE, run.random()))
-    types = known if isinstance(known, Profiles) else sample.profiles(members, n_classes)
+    types = known.types if isinstance(known, Reference) else sample.profiles(members, n_classes)
     markers = compare_markers(populations, sample.profiles(found, len(populations.sizes)), types)
-    touches = touching(corrected, populations, run)
     chance = model.chance_unknown(
         model.gather_evidence(populations, markers, labels, touches), model.WEIGHTS[sample.kind]
     )
+    if isinstance(known, Reference):
+        chance = np.maximum(chance, csr.normalised(csr.membership(found)) @ known.novelty)
 
     joined = join_populations(touches, populations.sizes, chance > 0.5)
     average = csr.normalised(csr.membership(joined).multiply(populations.sizes).tocsr())
@@ -81,3 +88,11 @@ def assess(
     return Assessment(
         np.append(chance, 1)[found].astype(np.float32), np.append(joined, -1)[found], gained, lost, types
     )
+
+
+def _cluster(subjects: Subjects, calls: np.ndarray, labelled: np.ndarray, run: Run) -> np.ndarray:
+    """Each cell's population, or -1 if it is empty. Batches without labels are clustered apart, as a query is."""
+    found, reached = np.full(len(calls), -1), np.isin(subjects.batch, subjects.batch[labelled])
+    for cells in (np.flatnonzero(part & ~subjects.empty) for part in (reached, ~reached)):
+        found[cells] = found.max() + 1 + find_populations(subjects.points[cells], calls[cells], run)
+    return found

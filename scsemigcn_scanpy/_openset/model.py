@@ -18,7 +18,7 @@ from scipy.special import expit
 
 from .labels import LabelCounts
 from .markers import PRIOR_TYPES, Markers
-from .populations import Populations
+from .populations import Populations, join_populations
 
 Evidence: TypeAlias = dict[str, np.ndarray]
 Weights: TypeAlias = dict[str, dict[str, float]]
@@ -27,33 +27,33 @@ Weights: TypeAlias = dict[str, dict[str, float]]
 WEIGHTS: dict[str, Weights] = {
     "genes": {
         "distinct": {
-            "one": -4.2,
-            "lost": 6.6,
-            "mismatch": 5.5,
-            "lost_beyond_best": 6.4,
-            "lost_beyond_touching": -12.3,
-            "lost_by_others": -18.6,
-            "few_labels": -4.1,
-            "few_cells": -1.9,
+            "one": -4.1,
+            "lost": 6.1,
+            "mismatch": 5.4,
+            "lost_beyond_best": 7.2,
+            "lost_beyond_touching": -9.9,
+            "lost_by_others": -18.0,
+            "few_labels": -4.3,
+            "few_cells": -1.8,
         },
-        "foreign": {"one": -13.0, "lost_by_best": 18.0, "few_cells": -5.0},
-        "collapsed": {"one": -17.9, "split_and_unlike": 29.1},
-        "passed_over": {"one": -5.7, "many_labels": 4.8},
+        "foreign": {"one": -12.7, "lost_by_best": 17.6, "few_cells": -4.9},
+        "collapsed": {"one": -17.8, "split_and_unlike": 28.9},
+        "passed_over": {"one": -5.8, "many_labels": 4.8},
     },
     "axes": {
         "distinct": {
-            "one": -2.9,
-            "lost": 8.3,
-            "mismatch": 1.5,
-            "lost_beyond_best": 4.4,
-            "lost_beyond_touching": -9.1,
-            "lost_by_others": -11.4,
+            "one": -2.8,
+            "lost": 8.5,
+            "mismatch": 1.3,
+            "lost_beyond_best": 4.8,
+            "lost_beyond_touching": -10.9,
+            "lost_by_others": -11.6,
             "few_labels": -2.1,
-            "few_cells": -1.4,
+            "few_cells": -1.3,
         },
-        "foreign": {"one": -10.3, "lost_by_best": 14.0, "few_cells": -0.8},
-        "collapsed": {"one": -7.2, "split_and_unlike": 14.9},
-        "passed_over": {"one": -6.1, "many_labels": 5.7},
+        "foreign": {"one": -10.2, "lost_by_best": 13.9, "few_cells": -1.1},
+        "collapsed": {"one": -7.2, "split_and_unlike": 14.8},
+        "passed_over": {"one": -6.2, "many_labels": 5.7},
     },
 }
 # What the other types of a batch are taken to lose of their markers, if it has none.
@@ -70,6 +70,9 @@ def gather_evidence(
     together = overlap > 0.2 * overlap.diagonal()[:, None]
     rivals = own | (together & populations.same_call & (sizes >= YARDSTICK_CELLS))
     split = (rivals * sizes * markers.distances).sum(1) / (rivals @ sizes)
+    # Populations that touch and lack labels together were to be expected to have all of theirs.
+    parts = join_populations(touches, sizes, labels.support <= 0)
+    region = np.where(parts < 0, labels.expected, np.bincount(parts + 1, labels.expected)[parts + 1])
     order = np.argsort(lost)
     cells = (together * sizes)[:, order].cumsum(1)
     return {
@@ -78,7 +81,7 @@ def gather_evidence(
         "mismatch": markers.mismatch,
         "lost_beyond_best": lost - np.where(rivals, lost, 1).min(1),
         # A gradient that leads to a better fit is variation inside the type.
-        "lost_beyond_touching": lost - np.where(own | (rivals & touches), lost, 1).min(1),
+        "lost_beyond_touching": (rivals * touches * (lost[:, None] - lost)).max(1),
         # Whether the cells of the batch that share a name are distinct populations, and not like their types either.
         "split_and_unlike": together * sizes @ (split * markers.mismatch) / (together @ sizes),
         "lost_by_others": (markers.others @ lost + PRIOR_TYPES * USUAL_LOSS)
@@ -87,7 +90,7 @@ def gather_evidence(
         "lost_by_best": lost[order][(cells < cells[:, -1:] / 4).sum(1)],
         "few_cells": 1 / sizes,
         # Where few labels were to be expected, having none means little.
-        "few_labels": labels.reached * 3 / (3 + labels.expected),
+        "few_labels": labels.reached * 3 / (3 + region),
         "many_labels": labels.expected / (20 + labels.expected),
         # A known type is as likely to be labelled in this population as not.
         "support": np.logaddexp(labels.support, 0),

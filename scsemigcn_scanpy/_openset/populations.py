@@ -18,9 +18,9 @@ NEIGHBOURS = 8
 # Metacells of about this many cells, and no more than this many of them, are joined into communities.
 METACELL, METACELLS = 12, 200
 RESOLUTION = 1.5
-SAMPLE = 6000
-# Two populations touch if this share of one's neighbours is in the other.
-JOINED = 0.05
+SAMPLE = 4000
+# Two populations touch fully if this share of one's neighbours is in the other.
+JOINED = 0.12
 
 
 @dataclass(frozen=True)
@@ -66,21 +66,21 @@ def find_populations(points: np.ndarray, calls: np.ndarray, run: Run) -> np.ndar
 
 
 def touching(points: np.ndarray, populations: Populations, run: Run) -> np.ndarray:
-    """Populations by populations: whether the first has many of its neighbours in the second."""
+    """Populations by populations: how fully the first touches the second, from 0 to 1."""
     cells = stratified_sample(populations.codes, SAMPLE, run.random())
     if len(cells) < 2:
-        return np.eye(len(populations.sizes), dtype=bool)
+        return np.eye(len(populations.sizes))
     members = csr.membership(populations.codes[cells], len(populations.sizes))
     graph = csr.averaging(nearest_others(points[cells], NEIGHBOURS, run.device)[0])
     shares = blocks.dense(csr.normalised(members) @ graph @ members.T)
     # A population too small to fill its own neighbourhoods would touch any other.
-    return (shares > JOINED) & (populations.sizes > NEIGHBOURS)[:, None]
+    return np.minimum(shares / JOINED, 1) * (populations.sizes > NEIGHBOURS)[:, None]
 
 
 def join_populations(touches: np.ndarray, sizes: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """Number the `chosen` populations, largest first, with one number for those that touch. The others get -1."""
     joined = np.full(len(chosen), -1)
-    parts = connected_components(touches[chosen][:, chosen], directed=False)[1]
+    parts = connected_components(touches[chosen][:, chosen] > 0.4, directed=False)[1]
     joined[chosen] = np.argsort(np.argsort(-np.bincount(parts, sizes[chosen]), kind="stable"))[parts]
     return joined
 

@@ -52,7 +52,10 @@ PARTS: dict[str, dict[str, Field]] = {
         "smoothing": Field("smoothing"),
     },
     "features": {"centre": Field("centre", "feature"), "gain": Field("gain")},
-    "classifier": {"uncorrected": Field("uncorrected", "landmark dimension")},
+    "classifier": {
+        "uncorrected": Field("uncorrected", "landmark dimension"),
+        "novelty": Field("novelty", "landmark"),
+    },
     "gene_profiles": {"mean": Field("mean", "class gene"), "error": Field("error", "class gene")},
     "axis_profiles": {"mean": Field("mean", "class direction"), "error": Field("error", "class direction")},
     # GRASP

@@ -93,7 +93,7 @@ def _annotation(old: Mapping[str, Any]) -> dict[str, Any]:
             for name, (w, b) in layers.items()
         },
         **_landmarks(anchors["points"], messages, 8),
-        "classifier": {"uncorrected": old["uncorrected"]},
+        "classifier": {"uncorrected": old["uncorrected"], "novelty": anchors["traits"][:, 2]},
         "axis_profiles": _axis_profiles(anchors, messages["output"]),
     }
 
