@@ -19,6 +19,7 @@ PROTOCOLS = {
 }
 TASKS = {
     "missing_type": tasks.TRANSFER,
+    "every_batch": tasks.REAL_BATCHES,
     **dict.fromkeys(("sorted_samples", "lopsided", "whole_clusters"), tasks.SIX),
 }
 

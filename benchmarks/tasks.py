@@ -11,6 +11,23 @@ NAMES = ("buettner", "pollen", "cortex", "zeisel", "kolodziejczyk_sub", "usoskin
 NAMES += ("baron_human", "kang", "cellbench", "zheng_sorted", "paul15", "pbmc3k")
 LOGGED = ("buettner", "pollen", "pbmc3k", "mibi_tnbc")
 SIX = ("pbmc3k", "kang", "zheng_sorted", "baron_human", "cortex", "endocrinogenesis")
+REAL_BATCHES = (
+    "kolodziejczyk_sub",
+    "pancreas_baron_seg",
+    "baron_human",
+    "kang",
+    "cellbench",
+    "pancreas_3tech",
+)
+REAL_BATCHES += (
+    "tal1_chimera",
+    "kang_full",
+    "vangalen_aml",
+    "snare_cortex",
+    "merfish_hypothalamus",
+    "mibi_tnbc",
+    "adt_13studies",
+)
 TRANSFER = ("pancreas_3tech", "kang", "baron_human", "cellbench")
 BATCHED = ("pancreas_baron_seg", "kang", "baron_human", "cellbench")
 
@@ -18,6 +35,7 @@ BATCHED = ("pancreas_baron_seg", "kang", "baron_human", "cellbench")
 def load(data: Path, name: str) -> tuple[ad.AnnData, np.ndarray]:
     """The cells with nothing but their expression and batch, and apart from them their true types."""
     stored = ad.read_h5ad(data / f"{'cortex' if name == 'zeisel' else name}.h5ad")
+    stored = stored[::10].copy() if name == "adt_13studies" else stored
     truth = stored.obs["cell_type_9" if name == "zeisel" else "cell_type"].to_numpy(str)
     return ad.AnnData(stored.X, obs=stored.obs.filter(["batch"]), var=stored.var[[]]), truth
 

@@ -69,6 +69,8 @@ def annotate(problem: Problem, operator: Operator, settings: Settings, run: Run)
     proba = probabilities(scores.relu_() if settings.published else scores).cpu().numpy()
     called = np.where(given.labelled, given.codes, proba.argmax(1))
     openset = assess(problem.cells, problem.points, called, given.codes, run)
+    # The published final ReLU can leave every class at zero.
+    openset.novelty[(scores == 0).all(1).cpu().numpy()] = 1
 
     landmarks = Landmarks(problem.points[cells], graph.messages, LANDMARK_NEIGHBOURS)
     classifier = Classifier(

@@ -1,6 +1,7 @@
 """From expression to reduced cells: several views of the genes, each denoised by PCA, then joined."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -162,5 +163,9 @@ def _transposes(views: list[Block]) -> list[Block]:
     """Transposing a sparse matrix is costly, and the views share one pattern, so it is done once."""
     if isinstance(views[0], np.ndarray):
         return [view.T for view in views]
-    order = sparse.csr_matrix(blocks.apply(views[0], lambda values: np.arange(len(values))).T)
-    return [blocks.apply(order, blocks.stored(view).take) for view in views]
+    order = sparse.csr_matrix(blocks.apply(views[0], lambda values: np.arange(len(values), dtype=np.int32)).T)
+    return [blocks.apply(order, partial(_take, blocks.stored(view))) for view in views]
+
+
+def _take(values: np.ndarray, index: np.ndarray) -> np.ndarray:
+    return blocks.tensor(values).index_select(0, torch.from_numpy(index)).numpy()

@@ -43,15 +43,17 @@ class Residuals:
         )
 
     def __call__(self, block: Block) -> np.ndarray:
-        """For each cell: its number of genes, its squared residual, and how far that lies towards each type."""
+        """For each cell: its sum, which grows with depth, its squared residual, and how far that lies towards each type."""
         view = _view(block, self.scaled)
         scores = blocks.product(view, np.column_stack([self.mean, self.axes]))
-        squares = blocks.row_sums(blocks.apply(view, np.square)) - 2 * scores[:, 0] + self.mean @ self.mean
-        scores = scores[:, 1:] - self.mean @ self.axes
-        residual = squares - np.square(scores[:, : self.n_axes]).sum(1)
-        return np.column_stack(
-            [blocks.row_sums(blocks.apply(view, np.sign)), residual, scores[:, self.n_axes :]]
+        # The roots of a cell's shares have a length of 1.
+        length = blocks.row_sums(blocks.apply(view, np.square)) if self.scaled else 1
+        squares, scores = (
+            length - 2 * scores[:, 0] + self.mean @ self.mean,
+            scores[:, 1:] - self.mean @ self.axes,
         )
+        residual = squares - np.square(scores[:, : self.n_axes]).sum(1)
+        return np.column_stack([blocks.row_sums(view), residual, scores[:, self.n_axes :]])
 
 
 def rare_cells(measured: np.ndarray, size: int) -> np.ndarray:

@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from scipy import sparse
 
+from .._linalg import blocks
 from .._linalg.blocks import Block
 
 T = TypeVar("T")
@@ -44,7 +46,36 @@ class Chunks:
             return list(dask.compute(*(dask.delayed(_visit)(*shared, parts[i], s) for i, s in spans.items())))
         # numpy and scipy release the interpreter lock, so threads use every core that torch may use.
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            return list(pool.map(lambda s: _visit(function, self.columns, self.matrix[s], s), spans.values()))
+            return list(pool.map(lambda s: _visit(function, self.columns, self._part(s), s), spans.values()))
+
+    def rows(self, index: np.ndarray) -> Block:
+        """The rows at these positions, in this order. They must not be written to."""
+        if self._in_memory():
+            every = np.array_equal(index, np.arange(self.matrix.shape[0]))
+            return _visit(
+                lambda block, _: block,
+                self.columns,
+                self.matrix if every else self.matrix[index],
+                slice(None),
+            )
+        wanted, order = np.unique(index, return_inverse=True)
+        block = blocks.stack(self.map(partial(_take, wanted), only=wanted))
+        return block if np.array_equal(wanted, index) else block[order]
+
+    def _part(self, rows: slice) -> Any:
+        matrix = self.matrix
+        if not sparse.issparse(matrix) or matrix.format != "csr":
+            return matrix[rows]
+        # scipy's own slicing looks at every entry, twice.
+        starts = matrix.indptr[rows.start : rows.stop + 1]
+        stored = slice(starts[0], starts[-1])
+        return sparse.csr_matrix(
+            (matrix.data[stored], matrix.indices[stored], starts - starts[0]),
+            (len(starts) - 1, matrix.shape[1]),
+        )
+
+    def _in_memory(self) -> bool:
+        return isinstance(self.matrix, np.ndarray) or sparse.issparse(self.matrix)
 
 
 def is_dask(matrix: Any) -> bool:
@@ -63,3 +94,7 @@ def _visit(function: Callable[[Block, slice], T], columns: np.ndarray | None, pa
     else:
         block = np.asarray(part, dtype=np.float32)
     return function(block if columns is None else block[:, columns], rows)
+
+
+def _take(wanted: np.ndarray, block: Block, rows: slice) -> Block:
+    return block[wanted[(wanted >= rows.start) & (wanted < rows.stop)] - rows.start]

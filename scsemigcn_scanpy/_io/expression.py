@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
-from functools import partial
 from typing import Any, TypeVar, get_args
 
 import numpy as np
@@ -68,7 +67,7 @@ class Expression:
 
     def rows(self, index: np.ndarray) -> Block:
         """The cells at these positions, in this order, in memory."""
-        return _rows(self.chunks, index)
+        return self.chunks.rows(index)
 
 
 def read_expression(adata: AnnData, source: Source) -> Expression:
@@ -101,7 +100,7 @@ def read_expression(adata: AnnData, source: Source) -> Expression:
     digest = hashlib.sha256(signatures.tobytes() + "\0".join([kind, *map(str, genes)]).encode())
     values = Values(kind, comparable=kind != "scaled")
     if kind == "log":
-        values = describe_log(_rows(chunks, np.flatnonzero(~empty)[:64]), max(high))
+        values = describe_log(chunks.rows(np.flatnonzero(~empty)[:64]), max(high))
     return Expression(
         chunks, genes, values, recognised, sum(stored) / len(totals), totals, empty, digest.hexdigest()
     )
@@ -143,13 +142,3 @@ def _scan(block: Block, _: slice) -> tuple[np.ndarray, float, float, bool, int]:
         sums = np.stack([blocks.row_sums(block), block @ gene_weights])
     whole = bool((np.rint(values) == values).all())
     return sums, values.min(initial=0), values.max(initial=0), whole, values.size
-
-
-def _rows(chunks: Chunks, index: np.ndarray) -> Block:
-    wanted, order = np.unique(index, return_inverse=True)
-    block = blocks.stack(chunks.map(partial(_take, wanted), only=wanted))
-    return block if np.array_equal(wanted, index) else block[order]
-
-
-def _take(wanted: np.ndarray, block: Block, rows: slice) -> Block:
-    return block[wanted[(wanted >= rows.start) & (wanted < rows.stop)] - rows.start]

@@ -58,6 +58,9 @@ def assess(
     subjects: Subjects, corrected: np.ndarray, calls: np.ndarray, known: np.ndarray | Reference, run: Run
 ) -> Assessment:
     """`known` is the cells' labels, with -1 for none, or a reference."""
+    if isinstance(known, Reference) and subjects.empty.all():
+        none = np.zeros((0, GENES), np.int64)
+        return Assessment(np.ones(len(calls), np.float32), np.full(len(calls), -1), none, none, known.types)
     codes = np.full(len(calls), -1) if isinstance(known, Reference) else known
     n_classes = len(known.types.mean) if isinstance(known, Reference) else known.max() + 1
     found = _cluster(subjects, calls, codes >= 0, run)

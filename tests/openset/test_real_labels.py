@@ -1,6 +1,8 @@
 """Labels and samples as people have them: missing types, other tissues, sorted samples, lopsided and rare labels."""
 
+import anndata as ad
 import numpy as np
+import pandas as pd
 import pytest
 
 import scsemigcn_scanpy as sg
@@ -103,3 +105,11 @@ def test_samples_keep_a_rare_type(monkeypatch):
     )
     sg.tl.scsemigcn(adata, "label")
     assert ((adata.obs["scsemigcn"] == "type_0") != rare).sum() <= 1
+
+
+def test_a_query_with_nothing_on_the_models_genes_is_unassigned(fitted, simulated):
+    query = ad.AnnData(
+        np.zeros((5, 201), np.float32), var=pd.DataFrame(index=[*simulated.var_names, "other"])
+    )
+    query.X[:, -1] = 3
+    assert sg.tl.map_query(query, fitted, copy=True).obs["scsemigcn"].isna().all()
