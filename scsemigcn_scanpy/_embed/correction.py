@@ -41,7 +41,7 @@ def correct_batches(
         if codes is None
         else np.concatenate([_nearby_labels(points, codes, c, c[np.isin(c, fit)], run) for c in members])
     )
-    fit = fit[np.argsort(batch[fit], kind="stable")]
+    start, fit = points, fit[np.argsort(batch[fit], kind="stable")]
     points = unit_length(
         points - batch_offsets(points[fit], batch[fit], NEIGHBOURS, run.device, group)[batch]
     )
@@ -56,7 +56,20 @@ def correct_batches(
             shifts = weights.T @ pull[own] / (weights.T @ degree[own] + PRIOR_EDGES)[:, None]
             # The other side comes half of the way too.
             points[cells] += _memberships(points[cells], centres) @ shifts / 2
+    if group is not None:
+        points += _contradicted(points[fit], batch[fit], group, run)[batch, None] * (start - points)
     return unit_length(points)
+
+
+def _contradicted(points: np.ndarray, batch: np.ndarray, group: np.ndarray, run: Run) -> np.ndarray:
+    """For each batch, the share of its mutual neighbours that have another label. That much of its move is undone.
+
+    Where donors differ in their types, as tumours do, part of what sets them apart is what tells the types apart.
+    """
+    first, second = counterparts(points, batch, NEIGHBOURS, run.device, None).nonzero()
+    differ = (group[first] >= 0) & (group[second] >= 0) & (group[first] != group[second])
+    counts = [np.bincount(batch[first], weights, batch.max() + 1) for weights in (differ, None)]
+    return (counts[0] / (counts[1] + PRIOR_EDGES)).astype(np.float32)
 
 
 def _nearby_labels(

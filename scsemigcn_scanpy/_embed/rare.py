@@ -43,7 +43,7 @@ class Residuals:
         )
 
     def __call__(self, block: Block) -> np.ndarray:
-        """For each cell: its sum, which grows with depth, its squared residual, and how far that lies towards each type."""
+        """For each cell: a measure of depth, its squared residual, and how far that lies towards each type."""
         view = _view(block, self.scaled)
         scores = blocks.product(view, np.column_stack([self.mean, self.axes]))
         # The roots of a cell's shares have a length of 1.
