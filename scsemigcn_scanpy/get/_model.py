@@ -11,8 +11,8 @@ from .._io.model.read import read_models
 def model(adata: AnnData, *, annotation_key: str = "scsemigcn", grasp_key: str = "grasp") -> AnnData:
     """Take out the fitted models, as a small AnnData that serves as the reference of `tl.map_query`.
 
-    It holds plain arrays and a format number, and is saved with `write_h5ad`. It has no expression and no
-    cell names, but it does have the reduced coordinates of a few thousand cells.
+    It holds plain arrays and a format number, and is saved with `write_h5ad`. It has no matrix and no
+    cell names, but it does have each type's mean expression, and the reduced coordinates of a few thousand cells.
 
     Parameters
     ----------
